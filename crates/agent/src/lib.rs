@@ -1,0 +1,1 @@
+//! Middleware and reporter that tell tidegate how long requests and jobs wait.

@@ -1,0 +1,1 @@
+//! tidegate's alerts, heartbeat and report forwarding.

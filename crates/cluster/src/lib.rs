@@ -1,0 +1,1 @@
+//! Shares services among nodes by leases in the store.

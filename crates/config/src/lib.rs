@@ -1,0 +1,1 @@
+//! tidegate's configuration file and its diagnostics.

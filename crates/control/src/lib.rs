@@ -1,0 +1,1 @@
+//! tidegate's control loops: one for each service.

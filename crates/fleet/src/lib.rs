@@ -1,0 +1,1 @@
+//! Time-outs, retries, quotas and read-back above any tidegate platform.

@@ -1,0 +1,1 @@
+//! The pure guards, schedules and budgets between tidegate's policy and a platform.

@@ -1,0 +1,1 @@
+//! Turns agents' reports into tidegate's signals.

@@ -1,0 +1,1 @@
+//! The user's own programs read and set the count.

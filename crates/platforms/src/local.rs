@@ -1,0 +1,1 @@
+//! Replicas as supervised processes on this machine.

@@ -1,0 +1,72 @@
+//! Everything that a decision depends on, so that a stored line replays exactly.
+
+use serde::{Deserialize, Serialize};
+
+/// One service at one moment. An absent field is unknown, never zero.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// Unix seconds. Steps may be uneven.
+    pub at: f64,
+    /// The count set on the platform.
+    pub replicas: u32,
+    /// How many of them are running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<u32>,
+    /// Jobs that a worker could take now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<u64>,
+    /// Workers: the oldest job's age. Web: the p95 queue time since the previous line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_ms: Option<f64>,
+    /// Jobs or requests in flight. Agents give a mean, so it may be fractional.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy: Option<f64>,
+    /// Work finished since the previous line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completed: Option<u64>,
+    /// Requests that waited past `max_wait` since the previous line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late: Option<u64>,
+    /// Requests finished a second. Given where reports make `completed` arrive in lumps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput: Option<f64>,
+    /// Jobs whose time has come, but that only a running worker will move to the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<u64>,
+    /// When the next scheduled or retrying job falls due, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_due: Option<f64>,
+    /// Counting stopped at a cap, so `waiting` is a lower bound.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub capped: bool,
+    /// Jobs that one replica runs at once, where the workers say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slots: Option<u32>,
+    /// Seconds that `busy` and `completed` may trail the truth, as between heartbeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_lag: Option<f64>,
+    /// Why the data is stale or could not be read. Any signals on such a line are partial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed: Option<String>,
+    /// Why the fleet may not go to zero although nothing waits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_awake: Option<String>,
+    /// A deploy, a pin or a gate switch is under way, so this line teaches nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unusual: bool,
+    /// The name of a service under `protect` that is missing its promise now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protected_late: Option<String>,
+    /// The fewest seconds between changes that the platform can afford, for a restart or a small quota.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_interval: Option<f64>,
+    /// The `min` in force, where a schedule, an override or the platform replaces the file's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<u32>,
+    /// The `max` in force, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<u32>,
+    /// The `max_wait` in force, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wait_ms: Option<f64>,
+}

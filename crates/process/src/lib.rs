@@ -1,0 +1,1 @@
+//! Child process groups that never outlive their supervisor, for tidegate.

@@ -1,0 +1,1 @@
+//! tidegate's drop-in replacement for quivr-autoscaler.

@@ -1,0 +1,1 @@
+//! tidegate's HTTP server: ingest, API and dashboard.

@@ -1,0 +1,1 @@
+//! Writes a first tidegate configuration from an application or a platform.

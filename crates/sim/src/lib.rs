@@ -1,0 +1,1 @@
+//! Job-level simulation and replay of tidegate's policy.

@@ -1,0 +1,1 @@
+//! tidegate's history, settings and leases on SQLite and PostgreSQL.

@@ -1,0 +1,1 @@
+//! Messages between a gate and its members.
