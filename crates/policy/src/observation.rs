@@ -1,5 +1,6 @@
 //! Everything that a decision depends on, so that a stored line replays exactly.
 
+use crate::{Invalid, Rule};
 use serde::{Deserialize, Serialize};
 
 /// One service at one moment. An absent field is unknown, never zero.
@@ -54,6 +55,10 @@ pub struct Observation {
     /// A deploy, a pin or a gate switch is under way, so this line teaches nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unusual: bool,
+    /// The previous target was not refused, yet is not in `replicas`: a guard holds it, its write is under way, or
+    /// this is a dry run. Without this, `backlog` takes such a line for a failed write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
     /// The name of a service under `protect` that is missing its promise now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protected_late: Option<String>,
@@ -69,4 +74,41 @@ pub struct Observation {
     /// The `max_wait` in force, likewise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_wait_ms: Option<f64>,
+    /// The rule in force, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Rule>,
+}
+
+/// Past the year 5000 in seconds, and before 1974 in milliseconds.
+const LATEST: f64 = 1e11;
+/// No real figure comes near this, and its fourth power is still a finite number.
+const LARGEST: f64 = 1e15;
+
+impl Observation {
+    /// Refuses figures that no source could give. The policy treats such a line as a failed read.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        for (key, time) in [("at", Some(self.at)), ("next_due", self.next_due)] {
+            let valid = time.is_none_or(|time| (0.0..LATEST).contains(&time));
+            Invalid::unless(valid, key, "must be a Unix time in seconds, not milliseconds")?;
+        }
+        let figures = [
+            ("wait_ms", self.wait_ms),
+            ("busy", self.busy),
+            ("throughput", self.throughput),
+            ("busy_lag", self.busy_lag),
+            ("change_interval", self.change_interval),
+            ("max_wait_ms", self.max_wait_ms),
+        ];
+        for (key, figure) in figures {
+            let valid = figure.is_none_or(|figure| (0.0..=LARGEST).contains(&figure));
+            Invalid::unless(valid, key, "must be a number from 0 to 1e15; leave it out when it is unknown")?;
+        }
+        self.rule.as_ref().map_or(Ok(()), Rule::validate)
+    }
+
+    /// Whether the line says anything about the work. An idle agent's `completed: 0` does.
+    pub fn has_signal(&self) -> bool {
+        let counts = [self.waiting, self.completed, self.late];
+        counts.iter().any(Option::is_some) || [self.wait_ms, self.busy, self.throughput].iter().any(Option::is_some)
+    }
 }
