@@ -20,6 +20,8 @@ pub struct Reading {
     pub lists_idle_workers: bool,
     /// How many seconds `busy` and `workers` may trail the truth, as between heartbeats.
     pub busy_lag: f64,
+    /// How many seconds a new worker waits before it first promotes due jobs.
+    pub promote_lag: f64,
     /// Why a replica must stay although nothing waits, such as a cron add-on that lives in the worker.
     pub keep_awake: Option<String>,
     /// Standing doubts for the operator, such as a store with none of the library's keys.
@@ -48,6 +50,9 @@ pub struct QueueReading {
     /// Jobs that are due or abandoned, and that a running worker would promote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due: Option<u64>,
+    /// Jobs that a worker holds in memory without running them. They add no replicas, but keep the last one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved: Option<u64>,
     /// When the next scheduled or retrying job falls due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_due: Option<f64>,
