@@ -1,1 +1,24 @@
-//! Job-level simulation and replay of tidegate's policy.
+//! A seeded, job-by-job simulation of a service under tidegate's real policy and guards.
+//!
+//! ```
+//! use tidegate_policy::{Kind, Settings};
+//! use tidegate_sim::{Event, Load, Scenario};
+//!
+//! let load = Load::steady(3600.0, 5.0).burst(600.0, 2000);
+//! let scenario = Scenario { boot: 45.0, ..Scenario::new(Settings::new(Kind::Worker, 30.0, 20), load) };
+//! let outcome = scenario.during(1800.0..2400.0, Event::Pin(12)).run();
+//! assert_eq!(outcome.counts(1800.0..2400.0), (12, 12), "{}", outcome.story(0.0..3600.0));
+//! ```
+
+mod fleet;
+mod load;
+mod outcome;
+mod scenario;
+mod service;
+mod source;
+mod world;
+
+pub use load::{Job, JobLength, Load};
+pub use outcome::{Outcome, Step, Summary, Tally};
+pub use scenario::{Event, Scenario, Signals};
+pub use world::run_together;

@@ -1,0 +1,169 @@
+//! One service and the world that it lives in. Times are seconds from the start of the run.
+
+use crate::{JobLength, Load, Outcome};
+use std::ops::{Range, RangeInclusive};
+use tidegate_guards::schedule::Schedule;
+use tidegate_policy::{Observation, Settings};
+
+/// Start from [`Scenario::new`], and change fields with `Scenario { boot: 60.0, ..scenario }`.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    /// All that the policy is told. Its `slots` and `boot` are hints; the fields below are the truth.
+    pub settings: Settings,
+    pub schedules: Vec<Schedule>,
+    pub load: Load,
+    pub job: JobLength,
+    pub slots: u32,
+    /// The mean time from ordering a replica until it takes work. Each boot is within a fifth of it.
+    pub boot: f64,
+    /// The replicas that are ready at the start.
+    pub initial: u32,
+    pub signals: Signals,
+    /// The time between observations, drawn evenly from this range.
+    pub step: RangeInclusive<f64>,
+    /// How long a removed replica's jobs may run on. With `None` they are interruptible, and no guard protects them.
+    pub grace: Option<f64>,
+    /// The platform lets tidegate choose which replica goes. Otherwise the newest does.
+    pub chooses: bool,
+    /// The name of a service in the same run that this one protects.
+    pub protects: Option<String>,
+    pub events: Vec<(Range<f64>, Event)>,
+    /// Changes each observation before the policy sees it, given the time into the run.
+    pub edit: Option<fn(f64, &mut Observation)>,
+    /// The Unix time at which the run starts.
+    pub start: f64,
+    pub seed: u64,
+}
+
+/// What the source can tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signals {
+    /// Everything, as it happens.
+    Exact,
+    /// The queue as it is, but each replica tells its slots and its work only every so many seconds, as in Sidekiq.
+    Heartbeat(f64),
+    DepthAndAge,
+    DepthOnly,
+    /// Only `wait_ms`.
+    AgeOnly,
+    /// Each request's queue time, and so their count, but nothing about what is running.
+    QueueTimes,
+}
+
+/// Something that lasts for a time. It starts and ends at the first step that is due.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Event {
+    /// Replicas ordered meanwhile crash until this ends, and only then boot.
+    BootsFail,
+    /// Replicas ordered meanwhile take this many times as long to boot.
+    SlowBoots(f64),
+    /// Jobs that start meanwhile take this many times as long.
+    LongerJobs(f64),
+    /// Something that all services of the run share serves this many jobs at full speed. With more in flight, all
+    /// slow down alike, so that throughput stays level.
+    Dependency(f64),
+    /// Nothing is observed or decided.
+    Gap,
+    /// Each observation is a failed read.
+    SourceFails,
+    /// Every replica is replaced at the start, and observations are `unusual` throughout.
+    Deploy,
+    Pin(u32),
+    /// The count stays as it is.
+    Pause,
+    /// A budget leaves the service this many replicas. The policy is not told.
+    Budget(u32),
+    /// tidegate is down, and then starts again from its stored state.
+    Restart,
+}
+
+impl Scenario {
+    /// Monday, 4 January 2027, 00:00 UTC.
+    pub const START: f64 = 1_799_020_800.0;
+
+    /// Four-second jobs, five slots, a 30-second boot and exact signals each second, starting at `min`.
+    pub fn new(settings: Settings, load: Load) -> Self {
+        Self {
+            name: "service".into(),
+            initial: settings.min,
+            settings,
+            schedules: Vec::new(),
+            load,
+            job: JobLength { mean: 4.0, spread: 1.0 },
+            slots: 5,
+            boot: 30.0,
+            signals: Signals::Exact,
+            step: 1.0..=1.0,
+            grace: None,
+            chooses: false,
+            protects: None,
+            events: Vec::new(),
+            edit: None,
+            start: Self::START,
+            seed: 1,
+        }
+    }
+
+    pub fn during(mut self, period: Range<f64>, event: Event) -> Self {
+        self.events.push((period, event));
+        self
+    }
+
+    pub fn run(&self) -> Outcome {
+        let [outcome] = crate::run_together([self]);
+        outcome
+    }
+
+    pub(crate) fn conditions(&self, time: f64) -> Conditions {
+        let mut now = Conditions::USUAL;
+        for (period, event) in self.events.iter().filter(|(period, _)| period.contains(&time)) {
+            match *event {
+                Event::BootsFail => now.boots_from = now.boots_from.max(period.end),
+                Event::SlowBoots(factor) => now.boot_factor *= factor,
+                Event::LongerJobs(factor) => now.job_factor *= factor,
+                Event::Dependency(jobs) => now.dependency = now.dependency.min(jobs),
+                Event::Gap => now.unobserved = true,
+                Event::SourceFails => now.source_fails = true,
+                Event::Deploy => now.deploying = true,
+                Event::Pin(count) => now.pin = Some(count),
+                Event::Pause => now.paused = true,
+                Event::Budget(ceiling) => now.budget = Some(ceiling),
+                Event::Restart => (now.unobserved, now.down) = (true, true),
+            }
+        }
+        now
+    }
+}
+
+/// The sum of the events at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conditions {
+    pub boots_from: f64,
+    pub boot_factor: f64,
+    pub job_factor: f64,
+    pub dependency: f64,
+    pub unobserved: bool,
+    pub down: bool,
+    pub source_fails: bool,
+    pub deploying: bool,
+    pub pin: Option<u32>,
+    pub paused: bool,
+    pub budget: Option<u32>,
+}
+
+impl Conditions {
+    const USUAL: Self = Self {
+        boots_from: 0.0,
+        boot_factor: 1.0,
+        job_factor: 1.0,
+        dependency: f64::INFINITY,
+        unobserved: false,
+        down: false,
+        source_fails: false,
+        deploying: false,
+        pin: None,
+        paused: false,
+        budget: None,
+    };
+}
