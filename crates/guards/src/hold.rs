@@ -1,5 +1,6 @@
 //! Why the count is not the policy's target.
 
+use crate::budget::Binding;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -17,7 +18,8 @@ pub enum Hold {
     Passive { standby: u32 },
     Warming { size: u32 },
     Switching,
-    Budget { name: String, ceiling: u32 },
+    Budget { binding: Binding, ceiling: u32 },
+    Unconfirmed,
     NothingWakes,
     Sweep,
     WorkUnseen,
@@ -53,7 +55,8 @@ impl fmt::Display for Hold {
             Self::Passive { standby } => write!(f, "its cluster is passive, so it rests at {standby}"),
             Self::Warming { size } => write!(f, "its cluster is warming for a switch, to {size}"),
             Self::Switching => write!(f, "its gate is switching or has no active cluster, so it does not shrink"),
-            Self::Budget { name, ceiling } => write!(f, "the budget {name} leaves it {ceiling}"),
+            Self::Budget { binding, ceiling } => write!(f, "held to {ceiling}: {binding}"),
+            Self::Unconfirmed => write!(f, "the latest read failed, so it does not shrink"),
             Self::NothingWakes => write!(
                 f,
                 "only its own replicas report its queues, so one stays: add a queue reader, or an agent in another service"

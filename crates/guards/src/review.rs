@@ -1,5 +1,6 @@
 //! The guards in order: what is wanted, what must stay, what may be afforded, what can safely go.
 
+use crate::budget::Grant;
 use crate::outside::Outside;
 use crate::running::Record;
 use crate::zero::Zero;
@@ -28,8 +29,6 @@ pub struct Guards {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Verdict {
     pub count: u32,
-    /// The count before any budget or running job had its say: what this service asks of its budgets.
-    pub wanted: u32,
     pub remove_first: Vec<String>,
     /// Each guard that moved the count, in order.
     pub holds: Vec<Hold>,
@@ -49,7 +48,13 @@ impl Verdict {
 }
 
 impl Guards {
+    /// Reviews the target of a service that uses no budget.
     pub fn review(&mut self, now: &Situation) -> Verdict {
+        self.review_within(now, |ceiling| Grant { ceiling, binds: None })
+    }
+
+    /// `budgets` is asked for the count that the service wants, unless the count may not be touched.
+    pub fn review_within(&mut self, now: &Situation, budgets: impl FnOnce(u32) -> Grant) -> Verdict {
         self.first_seen = Some(self.first_seen.map_or(now.at, |at| at.min(now.at)));
         self.outside.observe(now, std::mem::replace(&mut self.previous_target, now.target));
         self.zero.observe(now);
@@ -59,15 +64,17 @@ impl Guards {
         if now.paused || self.outside.in_maintenance() {
             verdict.set(now.replicas, if now.paused { Hold::Paused } else { Hold::Maintenance });
             (self.shrinking_since, self.blocked_since) = (None, None);
-            return Verdict { wanted: now.replicas, ..verdict };
+            return verdict;
         }
         match now.pin {
             Some(count) => verdict.set(count, Hold::Pinned { count }),
             None => self.apply_floors(now, &mut verdict),
         }
-        verdict.wanted = verdict.count;
-        if let Some((name, ceiling)) = now.budget.clone().filter(|(_, ceiling)| *ceiling < verdict.count) {
-            verdict.set(ceiling, Hold::Budget { name, ceiling });
+        if let Grant { ceiling, binds: Some(binding) } = budgets(verdict.count) {
+            verdict.set(ceiling, Hold::Budget { binding, ceiling });
+        }
+        if now.unconfirmed {
+            verdict.at_least(now.replicas, Hold::Unconfirmed);
         }
         if now.deploying {
             verdict.at_least(now.replicas, Hold::Deploying);
@@ -77,14 +84,15 @@ impl Guards {
     }
 
     fn apply_floors(&self, now: &Situation, verdict: &mut Verdict) {
+        let warmed = |size: u32| size.max(now.min).max(1).min(now.max);
         match now.cluster {
             Some(Cluster::Passive { standby }) => verdict.set(standby.min(now.max), Hold::Passive { standby }),
             Some(Cluster::Warming { size }) => {
-                let size = size.max(now.min).max(1).min(now.max);
-                verdict.set(size.max(now.replicas), Hold::Warming { size });
+                verdict.set(warmed(size).max(now.replicas), Hold::Warming { size: warmed(size) })
             }
-            Some(Cluster::Switching) => verdict.at_least(now.replicas.max(1), Hold::Switching),
-            Some(Cluster::Waiting) => verdict.set(now.replicas, Hold::Switching),
+            Some(Cluster::Switching { size }) => verdict.at_least(warmed(size).max(now.replicas), Hold::Switching),
+            // A switch needs a member to stand by.
+            Some(Cluster::Waiting) => verdict.set(now.replicas.max(1), Hold::Switching),
             None => {
                 if let Some(hold) = self.zero.keeps_one(now) {
                     verdict.at_least(now.max.min(1), hold);

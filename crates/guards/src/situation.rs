@@ -20,8 +20,8 @@ pub struct Situation {
     pub paused: bool,
     pub pin: Option<u32>,
     pub cluster: Option<Cluster>,
-    /// The budget that binds, and the most replicas that it leaves this service.
-    pub budget: Option<(String, u32)>,
+    /// The latest read of the source or the platform failed, so the other figures may be out of date.
+    pub unconfirmed: bool,
     pub waker: Waker,
     /// `None` when stopping a replica cannot harm work: a web service, or `interruptible` jobs.
     pub grace: Option<Grace>,
@@ -36,8 +36,8 @@ pub enum Cluster {
     Passive { standby: u32 },
     /// Grow to the size of the cluster that it replaces.
     Warming { size: u32 },
-    /// Working while a switch is under way.
-    Switching,
+    /// Working while a switch is under way, with at least the size of the cluster that it replaced.
+    Switching { size: u32 },
     /// Draining, or the gate does not know yet which cluster is active.
     Waiting,
 }

@@ -1,6 +1,7 @@
 //! The guards, step by step on a made-up clock.
 
 use proptest::prelude::*;
+use tidegate_guards::budget::{Binding, Grant};
 use tidegate_guards::{Cluster, Grace, Guards, Hold, Job, Occupant, Running, Situation, Verdict, Waker};
 
 /// A service whose platform applies each verdict at once.
@@ -119,11 +120,14 @@ fn three_outside_changes_in_an_hour_are_a_contest() {
 }
 
 #[test]
-fn a_deploy_stops_shrinking_but_not_growth() {
+fn a_deploy_or_a_failed_read_stops_shrinking_but_not_growth() {
     let mut service = Service::hosted(4);
     service.now.deploying = true;
     assert_eq!(service.step(0.0, 2).holds, [Hold::Deploying]);
     assert_eq!(service.step(1.0, 6).count, 6);
+    (service.now.deploying, service.now.unconfirmed) = (false, true);
+    assert_eq!(service.step(2.0, 2).holds, [Hold::Unconfirmed]);
+    assert_eq!(service.step(3.0, 7).count, 7);
 }
 
 #[test]
@@ -131,9 +135,9 @@ fn a_pause_beats_a_pin_and_a_budget_caps_it() {
     let mut service = Service::local(3);
     (service.now.pin, service.now.paused) = (Some(8), true);
     assert_eq!(service.step(0.0, 1).count, 3);
-    (service.now.budget, service.now.paused) = (Some(("db".into(), 6)), false);
-    let verdict = service.step(1.0, 1);
-    assert_eq!((verdict.wanted, verdict.count), (8, 6));
+    service.now.paused = false;
+    let binds = Some(Binding { budget: "db".into(), limit: 60, each: 10, awaiting_release: false });
+    assert_eq!(service.guards.review_within(&service.now, |wanted| Grant { ceiling: wanted - 2, binds }).count, 6);
 }
 
 #[test]
@@ -142,8 +146,8 @@ fn a_gate_warms_holds_and_rests_its_clusters() {
     let steps = [
         (Cluster::Passive { standby: 1 }, 9, 1),
         (Cluster::Warming { size: 5 }, 9, 5),
-        (Cluster::Switching, 2, 5),
-        (Cluster::Switching, 7, 7),
+        (Cluster::Switching { size: 6 }, 2, 6),
+        (Cluster::Switching { size: 6 }, 7, 7),
         (Cluster::Waiting, 9, 7),
         (Cluster::Passive { standby: 1 }, 9, 1),
     ];
