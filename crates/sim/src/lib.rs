@@ -10,15 +10,23 @@
 //! assert_eq!(outcome.counts(1800.0..2400.0), (12, 12), "{}", outcome.story(0.0..3600.0));
 //! ```
 
+pub mod arrivals;
+mod chart;
+mod compare;
 mod fleet;
+pub mod history;
 mod load;
 mod outcome;
 mod scenario;
 mod service;
+mod shape;
 mod source;
+mod words;
 mod world;
 
+pub use compare::{Comparison, Entry, Inputs, ample_max, compare};
 pub use load::{Job, JobLength, Load};
 pub use outcome::{Outcome, Step, Summary, Tally};
-pub use scenario::{Event, Scenario, Signals};
+pub use scenario::{Event, Scenario, Signals, Unfit};
+pub use shape::Shape;
 pub use world::run_together;

@@ -1,9 +1,10 @@
 //! One service and the world that it lives in. Times are seconds from the start of the run.
 
-use crate::{JobLength, Load, Outcome};
+use crate::words::grouped;
+use crate::{Job, JobLength, Load, Outcome};
 use std::ops::{Range, RangeInclusive};
 use tidegate_guards::schedule::Schedule;
-use tidegate_policy::{Observation, Settings};
+use tidegate_policy::{Kind, Observation, Settings};
 
 /// Start from [`Scenario::new`], and change fields with `Scenario { boot: 60.0, ..scenario }`.
 #[derive(Clone, Debug)]
@@ -78,21 +79,41 @@ pub enum Event {
     Restart,
 }
 
+/// Why a scenario that a user asked for is not run.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unfit {
+    #[error("the load has no jobs")]
+    NoJobs,
+    #[error("the load has {} jobs, and the limit is {}: shorten it with --duration, or thin it with --scale", grouped(*.0), grouped(Scenario::MOST_JOBS))]
+    TooManyJobs(u64),
+    #[error("the load lasts {} days, and the limit is {}: check its times, or shorten it with --duration", grouped(*.0), Scenario::MOST_DAYS)]
+    TooLong(u64),
+    #[error("the fleet is too large: the limits are {} replicas, and {} slots in all", grouped(Scenario::MOST_REPLICAS.into()), grouped(Scenario::MOST_SLOTS))]
+    TooLarge,
+    #[error("there is no promise to judge the rules by: give --max-wait")]
+    NoPromise,
+}
+
 impl Scenario {
+    pub const MOST_JOBS: u64 = 30_000_000;
+    pub const MOST_DAYS: u64 = 35;
+    pub const MOST_REPLICAS: u32 = 10_000;
+    pub const MOST_SLOTS: u64 = 10_000_000;
     /// Monday, 4 January 2027, 00:00 UTC.
     pub const START: f64 = 1_799_020_800.0;
 
-    /// Four-second jobs, five slots, a 30-second boot and exact signals each second, starting at `min`.
+    /// Jobs of 4 s or requests of 0.4 s, and exact signals each second, starting at `min`. The settings' hints are
+    /// true; without them there are five slots, and a boot takes 30 s.
     pub fn new(settings: Settings, load: Load) -> Self {
         Self {
             name: "service".into(),
             initial: settings.min,
+            job: JobLength { mean: if settings.kind == Kind::Web { 0.4 } else { 4.0 }, spread: 1.0 },
+            slots: settings.slots.unwrap_or(5),
+            boot: settings.boot.unwrap_or(30.0),
             settings,
             schedules: Vec::new(),
             load,
-            job: JobLength { mean: 4.0, spread: 1.0 },
-            slots: 5,
-            boot: 30.0,
             signals: Signals::Exact,
             step: 1.0..=1.0,
             grace: None,
@@ -113,6 +134,26 @@ impl Scenario {
     pub fn run(&self) -> Outcome {
         let [outcome] = crate::run_together([self]);
         outcome
+    }
+
+    /// The jobs, if a run of them fits in time and memory.
+    pub(crate) fn jobs(&self) -> Result<Vec<Job>, Unfit> {
+        Self::check_length(self.load.seconds())?;
+        let jobs = self.load.expected_jobs() as u64;
+        let scheduled = self.schedules.iter().filter_map(|schedule| schedule.max);
+        let replicas = scheduled.fold(self.settings.max, u32::max);
+        if jobs > Self::MOST_JOBS {
+            Err(Unfit::TooManyJobs(jobs))
+        } else if replicas > Self::MOST_REPLICAS || u64::from(replicas) * u64::from(self.slots) > Self::MOST_SLOTS {
+            Err(Unfit::TooLarge)
+        } else {
+            Some(self.load.jobs(self.job, self.seed)).filter(|jobs| !jobs.is_empty()).ok_or(Unfit::NoJobs)
+        }
+    }
+
+    pub(crate) fn check_length(seconds: f64) -> Result<(), Unfit> {
+        let days = (seconds / 86_400.0).ceil() as u64;
+        if days > Self::MOST_DAYS { Err(Unfit::TooLong(days)) } else { Ok(()) }
     }
 
     pub(crate) fn conditions(&self, time: f64) -> Conditions {

@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::time::Duration;
+use tidegate_guards::budget::{Binding, Grant};
 use tidegate_guards::schedule::{self, Limits};
 use tidegate_guards::{Grace, Guards, Situation};
 use tidegate_policy::{Observation, Policy};
@@ -64,7 +65,8 @@ impl<'a> Service<'a> {
         self.is_late = observation.wait_ms.is_some_and(|wait| wait > self.fleet.max_wait * 1000.0);
 
         let decision = self.policy.decide(&observation);
-        let verdict = self.guards.review(&self.situation(&observation, decision.target));
+        let situation = self.situation(&observation, decision.target);
+        let verdict = self.guards.review_within(&situation, |wanted| grant(conditions.budget, wanted));
         self.withheld = verdict.count != decision.target;
         self.fleet.tally.changes += u32::from(verdict.count != self.fleet.count());
         self.fleet.resize(verdict.count, verdict.remove_first.iter().filter_map(|id| id.parse().ok()), time);
@@ -135,12 +137,18 @@ impl<'a> Service<'a> {
             deploying: conditions.deploying,
             paused: conditions.paused,
             pin: conditions.pin,
-            budget: conditions.budget.map(|ceiling| ("shared".into(), ceiling)),
             grace: scenario.grace.map(|seconds| Grace { seconds, raised_by: "" }),
             running: matters.then(|| self.source.running(&self.fleet, seen, by_replica)).flatten(),
             ..Situation::default()
         }
     }
+}
+
+/// What a budget with room for `limit` replicas allows.
+fn grant(limit: Option<u32>, wanted: u32) -> Grant {
+    let binding = |limit| Binding { budget: "shared".into(), limit, each: 1, awaiting_release: false };
+    let limit = limit.filter(|&limit| limit < wanted);
+    Grant { ceiling: limit.unwrap_or(wanted), binds: limit.map(binding) }
 }
 
 /// What comes back from the store.

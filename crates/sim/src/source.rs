@@ -4,7 +4,7 @@ use crate::fleet::Fleet;
 use crate::outcome::{Tally, percentile};
 use crate::{Job, Scenario, Signals};
 use tidegate_guards::{Occupant, Running};
-use tidegate_policy::{Kind, Observation};
+use tidegate_policy::{Kind, Observation, Rule};
 
 /// What a replica last said of itself.
 #[derive(Clone, Copy, Default)]
@@ -47,6 +47,9 @@ impl<'a> Source<'a> {
             Kind::Web => {
                 seen.wait_ms = percentile(&fleet.waits[previous.started..], 0.95).map(|wait| wait * 1000.0);
                 seen.late = Some(fleet.tally.late - previous.late);
+                // Agents cannot see a web server's backlog, so only the rule that needs it is given it.
+                let by_backlog = matches!(self.scenario.settings.rule, Rule::Backlog(_));
+                seen.waiting = by_backlog.then(|| fleet.tally.waiting() as u64);
             }
         }
         if self.scenario.grace.is_some() || self.scenario.chooses || self.lag() > 0.0 {

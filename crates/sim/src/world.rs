@@ -2,7 +2,8 @@
 
 use crate::fleet::Clock;
 use crate::service::Service;
-use crate::{Outcome, Scenario, Step};
+use crate::{Job, Outcome, Scenario, Step};
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub fn run_together<const N: usize>(scenarios: [&Scenario; N]) -> [Outcome; N] {
     let jobs = scenarios.map(|scenario| scenario.load.jobs(scenario.job, scenario.seed));
     let mut services: [_; N] = std::array::from_fn(|index| Service::new(scenarios[index], &jobs[index]));
     let mut timelines = [const { Vec::new() }; N];
-    let _ = run(&mut services, |index, step| {
+    let ControlFlow::Continue(()) = run::<N, Infallible>(&mut services, |index, step| {
         timelines[index].push(step);
         ControlFlow::Continue(())
     });
@@ -30,11 +31,31 @@ pub fn run_together<const N: usize>(scenarios: [&Scenario; N]) -> [Outcome; N] {
     services.map(|service| service.outcome(timelines.next().unwrap_or_default()))
 }
 
+/// Runs one service on given jobs, and keeps only a step for each `every` seconds. `watch` sees them all.
+pub(crate) fn run_sampled<Why>(
+    scenario: &Scenario,
+    jobs: &[Job],
+    every: f64,
+    mut watch: impl FnMut(&Step) -> ControlFlow<Why>,
+) -> ControlFlow<Why, Outcome> {
+    let (mut services, mut timeline, mut due) = ([Service::new(scenario, jobs)], Vec::new(), every);
+    run(&mut services, |_, step| {
+        watch(&step)?;
+        if step.time + scenario.step.end() > due {
+            due += every;
+            timeline.push(step);
+        }
+        ControlFlow::Continue(())
+    })?;
+    let [service] = services;
+    ControlFlow::Continue(service.outcome(timeline))
+}
+
 /// Shows each step to `watch` with its service's place, until the load ends or `watch` breaks off.
-pub(crate) fn run<const N: usize>(
+fn run<const N: usize, Why>(
     services: &mut [Service; N],
-    mut watch: impl FnMut(usize, Step) -> ControlFlow<()>,
-) -> ControlFlow<()> {
+    mut watch: impl FnMut(usize, Step) -> ControlFlow<Why>,
+) -> ControlFlow<Why> {
     let end = services.first().map_or(f64::NEG_INFINITY, |service| service.scenario.load.seconds());
     let mut clock = Clock::default();
     loop {
