@@ -1,6 +1,7 @@
 //! The `backlog` rule: a replica for each so many waiting jobs, as quivr-autoscaler and KEDA have it.
 
-use crate::{Bounds, Invalid};
+use crate::line::Line;
+use crate::{Bounds, Invalid, Reason};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -40,7 +41,7 @@ impl Backlog {
     }
 
     /// The count that the backlog calls for, before any bound, window or interval.
-    pub(crate) fn wanted(&self, current: u32, waiting: u64) -> u32 {
+    fn wanted(&self, current: u32, waiting: u64) -> u32 {
         let proportional = u32::try_from(waiting.div_ceil(self.per_replica.max(1))).unwrap_or(u32::MAX);
         let ramping = self.ramp_at.is_some_and(|depth| waiting >= depth);
         if ramping { proportional.max(current.saturating_add(1)) } else { proportional }
@@ -105,5 +106,74 @@ impl BacklogHistory {
         while self.wanted.pop_back_if(|&mut (_, count)| count <= wanted).is_some() {}
         self.wanted.push_back((now, wanted));
         self.wanted[0].1
+    }
+}
+
+/// The rule for a caller that only shows it the count, from which it tells what became of each target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BacklogFollower {
+    history: BacklogHistory,
+    asked: Option<Asked>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Asked {
+    at: f64,
+    from: u32,
+    to: u32,
+}
+
+impl BacklogFollower {
+    /// A count that moved was written. One that did not was refused, unless the target was `withheld`.
+    pub fn follow(&mut self, replicas: u32, withheld: bool) {
+        match self.asked.take() {
+            Some(asked) if replicas != asked.from => self.history.wrote(asked.at, asked.to),
+            Some(_) if !withheld => self.history.clear(),
+            _ => {}
+        }
+    }
+
+    pub fn step(
+        &mut self,
+        rule: &Backlog,
+        bounds: Bounds,
+        line: &Line,
+        waiting: u64,
+        reasons: &mut Vec<Reason>,
+    ) -> u32 {
+        let (current, wanted) = (line.replicas, rule.wanted(line.replicas, waiting));
+        let ramping = rule.ramp_at.filter(|&depth| waiting >= depth && wanted == current.saturating_add(1));
+        reasons.push(Reason::Backlog { waiting, per_replica: rule.per_replica, ramping, wanted });
+        let bounded = bounds.apply(wanted, reasons);
+        let outcome = self.history.step(rule, bounds, line.at, current, waiting);
+        let (BacklogOutcome::Cooldown(kept) | BacklogOutcome::Scale(kept)) = outcome else {
+            reasons.extend((current > bounded).then(|| Reason::window(rule, current)));
+            return current;
+        };
+        reasons.extend((kept > bounded).then(|| Reason::window(rule, kept)));
+        if outcome == BacklogOutcome::Scale(kept) {
+            self.asked = Some(Asked { at: line.at, from: current, to: kept });
+            return kept;
+        }
+        let remaining = self.history.written_at.unwrap_or(line.at) + rule.min_scale_interval.seconds() - line.at;
+        reasons.push(Reason::Cooldown { wanted: kept, remaining });
+        current
+    }
+
+    /// Something else overruled the target, so its absence from the next line is no refusal.
+    pub fn overrule(&mut self, target: u32) {
+        self.asked = self.asked.filter(|asked| asked.from != target).map(|asked| Asked { to: target, ..asked });
+    }
+
+    pub fn clear(&mut self) {
+        self.history.clear();
+    }
+}
+
+impl Reason {
+    fn window(rule: &Backlog, kept: u32) -> Self {
+        Self::Window { kept, window: rule.downscale_window.seconds() }
     }
 }

@@ -1,6 +1,7 @@
 //! The `band` rule: steps that keep the queue time between two marks, as Rails Autoscale has it.
 
-use crate::Invalid;
+use crate::line::Line;
+use crate::{Invalid, Reason};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidegate_wire::setting::Duration;
@@ -51,5 +52,46 @@ impl Band {
         Invalid::unless(self.low < self.high, "high", "must be above `low`")?;
         Invalid::unless(self.step > 0, "step", "must be at least 1")?;
         Invalid::unless(self.down_step > 0, "down_step", "must be at least 1")
+    }
+}
+
+/// What the `band` rule remembers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BandHistory {
+    count: Option<u32>,
+    rose_at: Option<f64>,
+    /// Since when the queue time has been below `low`, at this count.
+    low_since: Option<f64>,
+}
+
+impl BandHistory {
+    /// The delays run from changes that happened, so a target that is held up is simply asked for again.
+    pub fn step(&mut self, rule: &Band, line: &Line, wait: f64) -> (u32, Reason) {
+        let (now, current) = (line.at, line.replicas);
+        let before = self.count.replace(current).unwrap_or(current);
+        if current > before {
+            self.rose_at = Some(now - line.elapsed.unwrap_or(0.0));
+        }
+        let (low, high) = (rule.low.seconds(), rule.high.seconds());
+        if current != before || wait >= low || line.elapsed.is_none() {
+            self.clear();
+        }
+        if wait > high {
+            let delay = self.rose_at.map_or(0.0, |at| (at + rule.up_delay.seconds() - now).max(0.0));
+            let wanted = if delay > 0.0 { current } else { current.saturating_add(rule.step) };
+            (wanted, Reason::AboveBand { wait, high, step: rule.step, delay })
+        } else if wait < low {
+            let delay = (*self.low_since.get_or_insert(now) + rule.down_delay.seconds() - now).max(0.0);
+            let wanted = if delay > 0.0 { current } else { current.saturating_sub(rule.down_step) };
+            (wanted, Reason::BelowBand { wait, low, step: rule.down_step, delay })
+        } else {
+            (current, Reason::WithinBand { wait, low, high })
+        }
+    }
+
+    /// The queue time is unknown, so it has not stayed low.
+    pub fn clear(&mut self) {
+        self.low_since = None;
     }
 }

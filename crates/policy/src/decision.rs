@@ -33,6 +33,14 @@ impl Decision {
         })
     }
 
+    /// How many replicas have been booting for far longer than usual.
+    pub fn stuck_booting(&self) -> Option<u32> {
+        self.reasons.iter().find_map(|reason| match reason {
+            Reason::StuckBooting { count, .. } => Some(*count),
+            _ => None,
+        })
+    }
+
     /// The count that the rule wanted, when `max` allowed less.
     pub fn capped_at_max(&self) -> Option<u32> {
         self.reasons.iter().find_map(|reason| match reason {

@@ -1,6 +1,6 @@
 //! What the user says about a service.
 
-use crate::{Backlog, Band, Observation};
+use crate::{Backlog, Band, Observation, Reason};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -107,5 +107,16 @@ pub struct Bounds {
 impl Bounds {
     pub fn clamp(self, count: u32) -> u32 {
         count.max(self.min).min(self.max)
+    }
+
+    /// Clamps, and says so if that changes the count.
+    pub(crate) fn apply(self, wanted: u32, reasons: &mut Vec<Reason>) -> u32 {
+        let count = self.clamp(wanted);
+        if count < wanted {
+            reasons.push(Reason::AtMax { wanted, max: count });
+        } else if count > wanted {
+            reasons.push(Reason::AtMin { wanted, min: count });
+        }
+        count
     }
 }

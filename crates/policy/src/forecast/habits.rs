@@ -1,0 +1,148 @@
+//! Finds the events that recur, at any period.
+//!
+//! Keeping events rather than a profile of the day times them to the second, in little memory, and lets several
+//! schedules overlap.
+
+use super::shifts::{Event, EventKind};
+use serde::{Deserialize, Serialize};
+
+const SHORTEST_PERIOD: f64 = 100.0;
+const LONGEST_PERIOD: f64 = 25.0 * 3600.0;
+/// People schedule by these, so one repeat at such a distance is as good as two at another.
+const ROUND_PERIODS: [f64; 2] = [3600.0, 86_400.0];
+/// Events that no habit explains are kept for three of the longest periods, or until larger ones push them out.
+const MOST_EVENTS: usize = 48;
+const MOST_HABITS: usize = 12;
+/// Events are alike when their sizes are within this factor.
+const ALIKE: f64 = 2.5;
+/// A pattern is believed when chance would give it less often than this.
+const COINCIDENCE: f64 = 0.01;
+/// Seconds that a scheduler may be off by, besides the time between our measurements.
+const PUNCTUALITY: f64 = 8.0;
+/// A habit survives this many misses in a row, such as a weekend, once it is well established.
+const MOST_MISSES: u32 = 2;
+
+/// An event that recurs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Habit {
+    /// The next occurrence.
+    pub next: Event,
+    pub period: f64,
+    /// The mean seconds by which it has been early or late.
+    pub jitter: f64,
+    /// Seconds from the expected time within which an event is this habit's.
+    tolerance: f64,
+    seen: u32,
+    misses: u32,
+}
+
+impl Habit {
+    /// After this time, the next occurrence is no longer waited for.
+    pub fn expires(&self) -> f64 {
+        self.next.at + self.tolerance + 2.0 * PUNCTUALITY
+    }
+
+    fn confirm(&mut self, event: &Event) {
+        self.seen = self.seen.saturating_add(1);
+        let (error, gain) = (event.at - self.next.at, 1.0 / f64::from(self.seen.min(4)));
+        self.period += error * gain / 2.0 / f64::from(self.misses + 1);
+        self.jitter += (error.abs() - self.jitter) * gain;
+        self.next.at += error * (1.0 + gain) / 2.0 + self.period;
+        self.next.size += (event.size - self.next.size) * gain;
+        self.next.level += (event.level - self.next.level) * gain;
+        self.misses = 0;
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Habits {
+    /// Oldest first.
+    unexplained: Vec<Event>,
+    habits: Vec<Habit>,
+}
+
+impl Habits {
+    /// Takes in an event that was timed to within `blur` seconds, and returns whether it was expected.
+    pub fn observe(&mut self, event: Event, blur: f64) -> bool {
+        let expected = |habit: &&mut Habit| {
+            alike(&habit.next, &event) && (event.at - habit.next.at).abs() <= habit.tolerance + 2.0 * habit.jitter
+        };
+        if let Some(habit) = self.habits.iter_mut().find(expected) {
+            habit.confirm(&event);
+            return true;
+        }
+        self.unexplained.retain(|old| event.at - old.at < 3.0 * LONGEST_PERIOD);
+        match self.find_habit(&event, blur).filter(|_| self.habits.len() < MOST_HABITS) {
+            Some(habit) => {
+                let periods_ago = |old: &Event| (event.at - old.at) / habit.period;
+                let in_step = |periods: f64| (periods - periods.round()).abs() * habit.period <= habit.tolerance;
+                self.unexplained.retain(|old| !(alike(old, &event) && in_step(periods_ago(old))));
+                self.habits.push(habit);
+            }
+            None => self.remember(event),
+        }
+        false
+    }
+
+    /// Moves past the occurrences that did not come. They count as misses only if we were `watching`.
+    pub fn pass(&mut self, now: f64, watching: bool) {
+        self.habits.retain_mut(|habit| {
+            // An event is reported only once its trial is over.
+            let overdue = now - habit.expires() - 4.0 * PUNCTUALITY;
+            if overdue > 0.0 {
+                habit.next.at += (overdue / habit.period.max(SHORTEST_PERIOD)).ceil() * habit.period;
+                habit.misses += u32::from(watching);
+            }
+            habit.misses <= MOST_MISSES.min(habit.seen / 3)
+        });
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Habit> {
+        self.habits.iter()
+    }
+
+    /// Tries the distance to each like event as the period, shortest first.
+    fn find_habit(&self, event: &Event, blur: f64) -> Option<Habit> {
+        let like: Vec<&Event> = self.unexplained.iter().filter(|old| alike(old, event)).collect();
+        let density = like.len() as f64 / (event.at - like.first()?.at).max(1.0);
+        let periods = like.iter().rev().map(|old| event.at - old.at);
+        periods.filter(|period| (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(period)).find_map(|guess| {
+            let tolerance = PUNCTUALITY + blur + (0.004 * guess).min(60.0);
+            let (mut period, mut repeats, mut sizes) = (guess, 0, event.size);
+            for old in like.iter().rev() {
+                if (event.at - old.at - period * f64::from(repeats + 1)).abs() <= tolerance {
+                    (repeats, sizes) = (repeats + 1, sizes + old.size);
+                    period = (event.at - old.at) / f64::from(repeats);
+                }
+            }
+            // The first repeat only defines the period. Each further one could be chance.
+            let round = ROUND_PERIODS.into_iter().find(|round| (period - round).abs() <= tolerance);
+            let surprises = repeats - 1 + i32::from(round.is_some());
+            let tried = if round.is_some() { 1.0 } else { like.len() as f64 };
+            let by_chance = tried * (2.0 * tolerance * density).min(1.0).powi(surprises);
+            let period = round.filter(|round| (period - round).abs() <= blur + 2.0).unwrap_or(period);
+            let next = Event { at: event.at + period, size: sizes / f64::from(repeats + 1), ..*event };
+            let seen = repeats.unsigned_abs() + 1;
+            (by_chance < COINCIDENCE).then_some(Habit { next, period, jitter: blur / 2.0, tolerance, seen, misses: 0 })
+        })
+    }
+
+    fn remember(&mut self, event: Event) {
+        if self.unexplained.len() >= MOST_EVENTS {
+            // A batch weighs as much as a change of rate that brings its jobs in a minute. Age makes both lighter.
+            let weight = |old: &Event| {
+                let size = if old.kind == EventKind::Batch { old.size / 60.0 } else { old.size };
+                size / (event.at - old.at + 3600.0).sqrt()
+            };
+            let lightest = self.unexplained.iter().map(weight).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
+            self.unexplained.remove(lightest.map_or(0, |(index, _)| index));
+        }
+        self.unexplained.push(event);
+    }
+}
+
+fn alike(a: &Event, b: &Event) -> bool {
+    a.kind == b.kind && a.size.max(b.size) <= ALIKE * a.size.min(b.size)
+}

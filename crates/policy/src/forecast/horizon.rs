@@ -1,0 +1,94 @@
+//! Learns how the mean rate over a horizon differs from the rate now: whether this load trends or reverts.
+
+use crate::learn::Mean;
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+/// The forecasts that await their outcome at any time.
+const PENDING: f64 = 10.0;
+/// Seconds of evidence that the weights remember.
+const MEMORY: f64 = 10_800.0;
+/// Pulls the weights to zero until there is evidence.
+const RIDGE: f64 = 5.0;
+/// Seconds that errors are remembered.
+const ERROR_MEMORY: f64 = 200.0;
+
+/// Differences from the level that may foretell its course, in jobs a second.
+pub type Clues = [f64; 3];
+
+/// What was known at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Moment {
+    pub at: f64,
+    /// The running total of arrivals.
+    pub total: f64,
+    pub level: f64,
+    /// The size of rate that errors are relative to.
+    pub scale: f64,
+    pub clues: Clues,
+}
+
+/// An online ridge regression.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Horizon {
+    /// Each with the rate that was forecast then.
+    pending: VecDeque<(Moment, f64)>,
+    products: [Clues; 3],
+    outcomes: Clues,
+    weights: Clues,
+    squared_error: Mean,
+}
+
+impl Horizon {
+    pub fn observe(&mut self, now: &Moment, seconds: f64) {
+        while let Some((past, forecast)) = self.pending.pop_front_if(|(past, _)| now.at - past.at >= seconds) {
+            let outcome = (now.total - past.total) / (now.at - past.at);
+            let span = self.pending.front().map_or(now.at, |(next, _)| next.at) - past.at;
+            self.squared_error.hold((outcome - forecast).powi(2), span, ERROR_MEMORY);
+            self.learn(&past, outcome, span);
+        }
+        let room = self.pending.len() < 2 * PENDING as usize;
+        if room && self.pending.back().is_none_or(|(last, _)| now.at - last.at >= seconds / PENDING) {
+            self.pending.push_back((*now, self.rate(now)));
+        }
+    }
+
+    fn learn(&mut self, past: &Moment, outcome: f64, span: f64) {
+        // No single surprise may outweigh hours of ordinary evidence.
+        let size = past.clues.iter().fold(past.scale, |size, clue| size.max(clue.abs() / 4.0));
+        let surprise = (outcome - past.level).clamp(-10.0 * size, 10.0 * size);
+        let (kept, weight) = (MEMORY / (MEMORY + span), span / (size * size));
+        for (row, clue) in past.clues.into_iter().enumerate() {
+            self.outcomes[row] = kept * self.outcomes[row] + weight * clue * surprise;
+            for (product, other) in self.products[row].iter_mut().zip(past.clues) {
+                *product = kept * *product + weight * clue * other;
+            }
+        }
+        // The sums move slowly, so one Gauss-Seidel sweep for each lesson keeps up with them.
+        for row in 0..self.weights.len() {
+            let unexplained = self.outcomes[row] - dot(&self.products[row], &self.weights) - RIDGE * self.weights[row];
+            self.weights[row] += unexplained / (self.products[row][row] + RIDGE);
+        }
+    }
+
+    /// Drops the forecasts whose outcome would teach something false.
+    pub fn interrupt(&mut self) {
+        self.pending.clear();
+    }
+
+    /// The mean arrivals a second over the horizon.
+    pub fn rate(&self, now: &Moment) -> f64 {
+        (now.level + dot(&self.weights, &now.clues)).max(0.0)
+    }
+
+    /// The mean squared error of that rate lately.
+    pub fn variance(&self) -> Option<f64> {
+        self.squared_error.get()
+    }
+}
+
+fn dot(a: &Clues, b: &Clues) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}

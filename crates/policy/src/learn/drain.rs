@@ -1,0 +1,64 @@
+//! A replica's pace from the queue's depth alone.
+
+use serde::{Deserialize, Serialize};
+
+/// The arrival rate wanders by about this share of itself in a second, as a variance.
+const RATE_WANDER: f64 = 3e-4;
+/// The pace wanders too, far more slowly.
+const PACE_WANDER: f64 = 2e-6;
+/// The variance of the depth's change, for each job that comes or goes.
+const JOB_NOISE: f64 = 2.0;
+/// The variance before anything is known.
+const UNKNOWN: f64 = 1e6;
+/// The pace is used once its error is below this share of it.
+const PRECISE_ENOUGH: f64 = 0.4;
+
+/// A Kalman filter on: growth of the queue = arrival rate − pace × replicas. Changes of count tell the two apart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Drain {
+    rate: f64,
+    pace: f64,
+    rate_variance: f64,
+    covariance: f64,
+    pace_variance: f64,
+}
+
+impl Default for Drain {
+    fn default() -> Self {
+        Self { rate: 0.0, pace: 0.0, rate_variance: UNKNOWN, covariance: 0.0, pace_variance: UNKNOWN }
+    }
+}
+
+impl Drain {
+    /// Takes in `span` seconds in which jobs always waited, and the queue grew by `growth` a second.
+    pub fn observe(&mut self, growth: f64, replicas: f64, span: f64) {
+        let traffic = self.rate.abs().max(self.pace.abs() * replicas).max(growth.abs()).clamp(1.0 / span, 1e9);
+        self.rate_variance += RATE_WANDER * traffic * traffic * span;
+        self.pace_variance += PACE_WANDER * self.pace * self.pace * span;
+        let with_rate = self.rate_variance - replicas * self.covariance;
+        let with_pace = self.covariance - replicas * self.pace_variance;
+        let spread = (with_rate - replicas * with_pace).max(0.0) + JOB_NOISE * 2.0 * traffic / span;
+        let error = growth - (self.rate - self.pace * replicas);
+        self.rate += with_rate / spread * error;
+        self.pace += with_pace / spread * error;
+        self.rate_variance -= with_rate * with_rate / spread;
+        self.covariance -= with_rate * with_pace / spread;
+        self.pace_variance -= with_pace * with_pace / spread;
+        // Rounding can break the filter after absurd input.
+        if !(self.rate_variance > 0.0 && self.pace_variance > 0.0 && self.rate.abs() + self.pace.abs() < 1e12) {
+            *self = Self::default();
+        }
+    }
+
+    /// The queue was empty or the load jumped, so the arrival rate must be found anew.
+    pub fn lose_rate(&mut self) {
+        (self.rate_variance, self.covariance) = (UNKNOWN, 0.0);
+    }
+
+    /// On the low side, because too high a pace would hide a long wait.
+    pub fn pace(&self) -> Option<f64> {
+        let error = self.pace_variance.sqrt();
+        (error < PRECISE_ENOUGH * self.pace).then_some(self.pace - error)
+    }
+}

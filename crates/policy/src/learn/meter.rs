@@ -1,0 +1,165 @@
+//! Measures the work that comes and goes, from whichever signals a source has.
+
+use super::Arrivals;
+use super::mean::Speed;
+use super::slots::Slots;
+use super::uncounted::Uncounted;
+use super::window::{Window, Windows};
+use crate::line::Line;
+use serde::{Deserialize, Serialize};
+
+/// A window without a count of completed jobs lasts this share of `max_wait`, within 1 to 10 s.
+const UNCOUNTED_SPAN: f64 = 0.25;
+/// More completions than this many times the expected, plus as many again, are a counter that jumped.
+const COUNTER_JUMP: f64 = 50.0;
+/// While nothing waits, a job that runs for this many usual lengths is an exception and no measure of the rest.
+const EXCEPTIONAL_LENGTHS: f64 = 20.0;
+/// The least seconds between samples of the slots.
+const SLOTS_SPACING: f64 = 8.0;
+
+/// The work of one window.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flow {
+    pub span: f64,
+    pub arrived: f64,
+    /// The variance of `arrived`, as a multiple of a Poisson count's.
+    pub noise: f64,
+    /// The jobs done, where that was measured and the replicas never lacked work.
+    pub done_flat_out: Option<f64>,
+}
+
+/// What the meter needs to know besides a line.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub max_wait: f64,
+    /// The slots that the workers or the user state.
+    pub slots: Option<f64>,
+    /// Seconds since the number of ready replicas changed.
+    pub steady_for: f64,
+    /// The arrivals a second that are expected now.
+    pub rate: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meter {
+    windows: Windows,
+    arrivals: Arrivals,
+    slots: Slots,
+    /// Jobs for each second of a busy slot.
+    slot_speed: Speed,
+    /// Jobs for each second of a replica that never lacks work.
+    replica_speed: Speed,
+    uncounted: Uncounted,
+    /// The source counts completed jobs.
+    counted: bool,
+    /// Jobs that have left the queue but not yet reached counters that lag.
+    in_transit: f64,
+    completed_at: f64,
+}
+
+impl Meter {
+    /// Takes in a worker's line.
+    pub fn observe_jobs(&mut self, line: &Line, context: &Context) -> Option<Flow> {
+        let window = self.windows.add(line, (UNCOUNTED_SPAN * context.max_wait).clamp(1.0, 10.0))?;
+        self.sample_slots(&window, line, context);
+        // A line that lacks the counter once, as after its reset, is no reason to change method.
+        let was_counted = std::mem::replace(&mut self.counted, line.completed.is_some());
+        let flow = match window.completed {
+            Some(completed) => self.count(&window, line, completed),
+            None if was_counted || self.counted => return None,
+            None => {
+                let known = (self.pace(context.slots), self.slots(context.slots));
+                let flow = self.uncounted.infer(&window, line, known, context.rate, &mut self.arrivals)?;
+                if let Some((started, trust)) = flow.started {
+                    self.replica_speed.add(started * trust, window.replica_seconds * trust, flow.flow.span * trust);
+                }
+                flow.flow
+            }
+        };
+        self.arrivals.forget_before(line.at - context.max_wait.max(line.wait.unwrap_or(0.0)) - flow.span);
+        Some(flow)
+    }
+
+    /// Takes in a web service's line. Requests are seen only as they finish.
+    pub fn observe_requests(&mut self, line: &Line) -> Option<Flow> {
+        let uncounted = Line { completed: None, ..*line };
+        let window = self.windows.add(if line.throughput.is_some() { &uncounted } else { line }, 0.0)?;
+        let span = line.at - window.from;
+        let done = line.throughput.map(|throughput| throughput * span).or(window.completed)?;
+        if let Some(busy) = line.busy {
+            self.slot_speed.add(done, busy * span, span);
+        }
+        Some(Flow { span, arrived: done, noise: 1.0, done_flat_out: None })
+    }
+
+    pub fn interrupt(&mut self) {
+        self.windows.interrupt();
+        self.in_transit = 0.0;
+    }
+
+    fn sample_slots(&mut self, window: &Window, line: &Line, context: &Context) {
+        let settled = context.steady_for >= line.lag.unwrap_or(0.0);
+        if let Some(busy) = line.busy.filter(|&busy| busy > 0.0 && window.saturated && settled && line.ready > 0) {
+            let spacing = SLOTS_SPACING.max(self.job_length().unwrap_or(0.0) / 2.0);
+            self.slots.observe(line.at, (busy / f64::from(line.ready)).max(1e-3), spacing);
+        }
+    }
+
+    /// Every job that arrived is now waiting, running or done.
+    fn count(&mut self, window: &Window, line: &Line, completed: f64) -> Flow {
+        let span = line.at - window.from;
+        let expected = self.pace(None).map_or(f64::INFINITY, |pace| pace * window.replica_seconds.max(span));
+        let completed = completed.min(COUNTER_JUMP * (expected + 1.0));
+        if completed > 0.0 {
+            self.completed_at = line.at;
+        }
+        let usual = self.job_length().unwrap_or(f64::INFINITY);
+        let exceptional = !line.has_queue() && line.at - self.completed_at > EXCEPTIONAL_LENGTHS * usual.max(span);
+        if let Some((before, now)) = window.busy.zip(line.busy).filter(|_| !exceptional) {
+            self.slot_speed.add(completed, (before + now) / 2.0 * span, span);
+        }
+        if window.saturated {
+            self.replica_speed.add(completed, window.replica_seconds, span);
+        }
+
+        let growth = |before: Option<f64>, now: Option<f64>| now.zip(before).map_or(0.0, |(now, before)| now - before);
+        let balance = growth(window.waiting, line.waiting) + growth(window.busy, line.busy) + completed;
+        let arrived = (balance - self.in_transit).max(0.0);
+        // Only this window's shortfall is carried: jobs that were deleted never reach the counters.
+        self.in_transit = (-balance).clamp(0.0, expected);
+        self.arrivals.add(window.from, line.at, arrived);
+        Flow { span, arrived, noise: 1.0, done_flat_out: window.saturated.then_some(completed) }
+    }
+
+    pub fn slots(&self, stated: Option<f64>) -> Option<f64> {
+        self.slots.get(stated)
+    }
+
+    pub fn job_length(&self) -> Option<f64> {
+        let from_pace = || Some(self.slots(None)? / self.replica_speed.get()?);
+        self.slot_speed.get().map(f64::recip).or_else(from_pace)
+    }
+
+    /// The jobs that one replica can finish in a second.
+    pub fn pace(&self, stated_slots: Option<f64>) -> Option<f64> {
+        // Busy slots measure every job, where a saturated replica measures only some and is confused by drains.
+        let from_slots = self.slots(stated_slots).zip(self.slot_speed.get()).map(|(slots, speed)| slots * speed);
+        let direct = self.replica_speed.get();
+        if self.counted { from_slots.or(direct) } else { direct.or(from_slots).or(self.uncounted.pace()) }
+    }
+
+    /// The number of jobs that the pace rests on.
+    pub fn evidence(&self) -> f64 {
+        self.slot_speed.evidence().max(self.replica_speed.evidence())
+    }
+
+    /// The source gives only the oldest job's age, so jobs are in a made-up unit: a replica's second of work.
+    pub fn is_unitless(&self) -> bool {
+        !self.counted && self.uncounted.is_age_only()
+    }
+
+    pub fn arrivals(&self) -> &Arrivals {
+        &self.arrivals
+    }
+}
