@@ -15,9 +15,6 @@ const UNKNOWN_FOR: f64 = 600.0;
 /// How long a value outranks one with an earlier timestamp. Clocks differ between hosts, so not for ever.
 const REORDERING: f64 = 15.0;
 
-/// Judoscale reports only this many queues by default, so with as many there may be more.
-const STOCK_QUEUE_LIMIT: usize = 20;
-
 /// Our agent reports within this time when it starts or stops being idle.
 const GUARD_LAG: f64 = 2.0;
 
@@ -37,11 +34,18 @@ pub struct JobReporter {
 pub(crate) struct Jobs {
     /// Each queue's gauges, and the replica that sent them.
     queues: BTreeMap<String, Heard<(Gauges, String)>>,
-    /// Whether each replica that sends gauges serves web requests.
-    reporters: BTreeMap<String, Heard<bool>>,
+    /// The replicas that send gauges.
+    reporters: BTreeMap<String, Heard<Reporter>>,
     guards: BTreeMap<(Sender, String), Heard<compact::Jobs>>,
     /// Running totals from job guards, by queue.
     completed: BTreeMap<String, Heard<u64>>,
+}
+
+#[derive(Debug)]
+struct Reporter {
+    serves_web: bool,
+    more_queues: bool,
+    keep_awake: Option<String>,
 }
 
 #[derive(Debug)]
@@ -83,8 +87,10 @@ impl Jobs {
         }
         if !report.queues.is_empty() {
             let known = self.reporters.get(&report.sender.replica).filter(|known| known.is_fresh(now));
-            let serves_web = report.has_web_rows() || known.is_some_and(|known| known.value);
-            self.reporters.insert(report.sender.replica.clone(), Heard::new(now, report, serves_web));
+            let serves_web = report.has_web_rows() || known.is_some_and(|known| known.value.serves_web);
+            let reporter =
+                Reporter { serves_web, more_queues: report.more_queues, keep_awake: report.keep_awake.clone() };
+            self.reporters.insert(report.sender.replica.clone(), Heard::new(now, report, reporter));
         }
         for (queue, jobs) in &report.jobs {
             let total = self.completed.get(queue).map_or(0, |total| total.value).saturating_add(jobs.completed);
@@ -130,7 +136,9 @@ impl Jobs {
         if silent > 0 {
             reading.warnings.push(format!("the agent that reported {silent} of the queues has gone silent"));
         }
-        if reading.queues.len() < STOCK_QUEUE_LIMIT {
+        let reporters = || self.reporters.values().filter(|heard| heard.is_fresh(now)).map(|heard| &heard.value);
+        reading.keep_awake = reporters().find_map(|reporter| reporter.keep_awake.clone());
+        if !reporters().any(|reporter| reporter.more_queues) {
             reading.unlisted = unlisted;
         }
     }
@@ -163,7 +171,8 @@ impl Jobs {
 
     pub fn reporters(&self, now: f64) -> Vec<JobReporter> {
         let live = self.reporters.iter().filter(|(_, heard)| heard.is_fresh(now));
-        live.map(|(replica, heard)| JobReporter { replica: replica.clone(), serves_web: heard.value }).collect()
+        live.map(|(replica, heard)| JobReporter { replica: replica.clone(), serves_web: heard.value.serves_web })
+            .collect()
     }
 
     pub fn forget_old(&mut self, now: f64) {

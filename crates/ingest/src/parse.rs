@@ -103,7 +103,7 @@ fn v3_report(body: &[u8]) -> Result<Report, ParseError> {
     let header = v3::read(body, |row| rows.add(row))?;
     let mut report = rows.finish(xxh3_64(body))?;
     report.software = v3_software(&header);
-    report.timing = Timing::every(header.config.report_interval_seconds);
+    report.timing = Timing { span: report.timing.span, ..Timing::every(header.config.report_interval_seconds) };
     // Express misses the end of a request whose client hung up, and claims to be busy from then on.
     report.web.stuck &= !header.adapters.is_empty() && !header.adapters.contains_key("judoscale-node");
     report.sender = Sender { replica: header.container, pid: header.pid, instance: None };
@@ -180,6 +180,8 @@ fn compact_report(mut compact: compact::Report) -> Result<Report, ParseError> {
         skipped_rows: (rows - compact.queues.len() - compact.jobs.len()) as u64,
         dropped_values: web.map_or(0, |web| web.dropped),
         queues: compact.queues.into_iter().map(|(name, reading)| (name, Gauges { time: None, reading })).collect(),
+        more_queues: compact.more_queues,
+        keep_awake: compact.keep_awake.map(|reason| cut(&reason, 200)),
         jobs: compact.jobs,
         exception: compact.error.map(|message| exception(&message, "")),
     })

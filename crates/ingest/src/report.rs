@@ -18,6 +18,9 @@ pub struct Report {
     pub(crate) role: Role,
     pub(crate) web: WebRows,
     pub(crate) queues: BTreeMap<String, Gauges>,
+    /// The sender may know of queues that it left out.
+    pub(crate) more_queues: bool,
+    pub(crate) keep_awake: Option<String>,
     /// The sender's own work, from job guards.
     pub(crate) jobs: BTreeMap<String, Jobs>,
     /// A message and a backtrace.
@@ -69,6 +72,8 @@ pub(crate) struct Timing {
     pub interval: f64,
     /// The time that the report covers, which stock agents do not say.
     pub window: Option<f64>,
+    /// From the first request's row to the last.
+    pub span: f64,
     /// How long the sender held it back.
     pub age: f64,
     /// No more will come from this process.
@@ -77,7 +82,7 @@ pub(crate) struct Timing {
 
 impl Default for Timing {
     fn default() -> Self {
-        Self { interval: Self::USUAL_INTERVAL, window: None, age: 0.0, last: false }
+        Self { interval: Self::USUAL_INTERVAL, window: None, span: 0.0, age: 0.0, last: false }
     }
 }
 
@@ -96,7 +101,7 @@ impl Timing {
 
     /// Whether it comes from an agent's buffer after an outage, and so says nothing about the present.
     pub fn is_history(&self) -> bool {
-        self.age > 5.0
+        self.age > 5.0 || self.window.is_some_and(|window| window > 2.0 * self.interval + 5.0)
     }
 }
 

@@ -12,6 +12,12 @@ pub(crate) const LARGEST_GAUGE: u64 = 10 * 365 * 86_400_000;
 /// A long poll or download is reported only as it ends, and would look like a burst of load if it counted in full.
 const LONGEST_APP_TIME_MS: u64 = 60_000;
 
+/// Judoscale reports only this many queues by default, so with as many there may be more.
+const STOCK_QUEUE_LIMIT: usize = 20;
+
+/// No agent keeps rows for longer, so a wider spread of times comes from a wrong one.
+const LONGEST_SPAN: u64 = 600;
+
 /// A row's time and value, for waiting, wait and busy.
 type Newest = [Option<(i64, u64)>; 3];
 
@@ -21,6 +27,8 @@ pub(crate) struct Rows {
     queues: BTreeMap<String, Newest>,
     busy_ms: u64,
     utilization: Option<i64>,
+    /// The times of the first and the last queue time in the body.
+    ends: Option<(i64, i64)>,
     any: bool,
 }
 
@@ -42,6 +50,7 @@ impl Rows {
         match row.metric {
             Metric::QueueTime => {
                 web.started += 1;
+                self.ends = Some((self.ends.map_or(row.time, |(first, _)| first), row.time));
                 web.waits.record(ms.unwrap_or(0), ms.is_some().into());
             }
             Metric::AppTime => {
@@ -80,6 +89,9 @@ impl Rows {
     pub fn finish(self, digest: u64) -> Result<Report, ParseError> {
         check_queue_count(self.queues.len())?;
         let mut report = Report { digest: self.any.then_some(digest), ..self.report };
+        report.more_queues = self.queues.len() >= STOCK_QUEUE_LIMIT;
+        let span = self.ends.map(|(first, last)| first.abs_diff(last)).filter(|span| *span <= LONGEST_SPAN);
+        report.timing.span = span.unwrap_or(0) as f64;
         let times_requests = report.web.finished > 0 || self.utilization.is_some();
         if times_requests || report.web.started > 0 {
             report.role = Role::Web;

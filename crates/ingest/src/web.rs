@@ -70,7 +70,8 @@ impl Process {
 
     fn update_rates(&mut self, now: f64, report: &Report, requests: u64) {
         // After a longer gap, reports were lost or skipped, and this one covers only the usual interval.
-        let gap = if self.is_live(now) { (now - self.heard_at).max(0.0) } else { report.timing.interval };
+        let usual = report.timing.interval.max(report.timing.span);
+        let gap = if self.is_live(now) { (now - self.heard_at).max(0.0) } else { usual };
         let window = report.timing.window.unwrap_or(gap);
         // A window under a second is too short to trust, so the previous rate fills the rest of that second.
         let rate = |previous: f64, amount: f64| previous * (1.0 - window).max(0.0) + amount / window.max(1.0);

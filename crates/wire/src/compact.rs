@@ -41,6 +41,12 @@ pub struct Report {
     /// Shared queues, as this process last read them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub queues: BTreeMap<String, QueueReading>,
+    /// There are more queues than it reports.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_queues: bool,
+    /// Why a worker must stay although nothing waits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_awake: Option<String>,
     /// This process's own work, by queue.
     #[serde(default, skip_serializing_if = "is_default")]
     pub jobs: BTreeMap<String, Jobs>,

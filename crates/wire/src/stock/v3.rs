@@ -25,6 +25,8 @@ pub struct Header {
     pub pid: Option<u32>,
     pub config: Config,
     pub adapters: BTreeMap<String, Adapter>,
+    /// Written by our agent and never read: it keeps two reports of one second from looking like copies.
+    pub seq: u64,
     /// Whether there was a list of rows, even an empty one.
     #[serde(skip)]
     pub has_metrics: bool,
