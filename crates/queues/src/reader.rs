@@ -1,5 +1,6 @@
 //! The seam between a job library's store and the rest of tidegate.
 
+use std::sync::Arc;
 use std::time::Duration;
 use tidegate_wire::reading::Reading;
 
@@ -28,6 +29,27 @@ pub struct Request {
     pub now: f64,
     /// Queues that services name outright, for stores that cannot list theirs.
     pub named_queues: Vec<String>,
+    /// Where counting is costly it stops at 10,000 jobs a queue, or at this if it is higher.
+    pub count_up_to: u64,
+    /// Exposes a killed worker sooner than its store does, which for Delayed Job takes four hours.
+    pub roster: Option<Arc<dyn Roster>>,
+}
+
+/// The caller's knowledge of which replicas run.
+pub trait Roster: std::fmt::Debug + Send + Sync {
+    /// Whether the worker behind `claim` is certainly gone, as when its queue has been without a replica since.
+    fn is_dead(&self, claim: &Claim<'_>) -> bool;
+}
+
+/// A store's word that a worker holds a job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Claim<'a> {
+    pub queue: &'a str,
+    /// Empty where the store does not name the worker.
+    pub host: &'a str,
+    pub pid: Option<u32>,
+    /// The worker's last sign of life, in Unix seconds: its heartbeat, or else when it took the job.
+    pub alive_at: f64,
 }
 
 /// What a library does with running jobs when its worker gets TERM.
