@@ -5,7 +5,7 @@ mod run;
 mod tests;
 
 use crate::local::launch::Launch;
-use crate::{Change, Error, ErrorKind, Facts, Finding, Platform, Replica, Status};
+use crate::{Change, Error, ErrorKind, Facts, Finding, Manner, Platform, Replica, Status};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -111,6 +111,11 @@ impl Platform for Programs {
             grace_raised_by: "the time that your `set` program gives a replica, stated as `grace` under `platform.command`",
             ..Facts::default()
         }
+    }
+
+    fn manner(&self) -> Manner {
+        // A little longer than our own limit, whose message names the setting.
+        Manner { timeout: self.config.timeout.0 + std::time::Duration::from_secs(5), ..Manner::default() }
     }
 
     async fn read(&self) -> Result<Status, Error> {

@@ -172,6 +172,10 @@ impl Platform for Local {
         self.config.launch().obstacle().map(|message| Finding { fatal: true, message }).into_iter().collect()
     }
 
+    async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
     async fn shut_down(&self) {
         let replicas: Vec<Arc<Replica>> = self.replicas().values().cloned().collect();
         replicas.iter().for_each(|replica| replica.remove());
