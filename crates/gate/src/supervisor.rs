@@ -43,6 +43,8 @@ pub struct Supervisor {
 
 /// Shell commands for a process that stays up. They never run at once, and one that fails is repeated each second.
 ///
+/// Each has the grace period to end, and what it leaves running is stopped.
+///
 /// They find `TIDEGATE_CLUSTER`, `TIDEGATE_GENERATION` and the command's `TIDEGATE_PID` in their environment.
 #[derive(Clone, Debug)]
 pub struct Hooks {

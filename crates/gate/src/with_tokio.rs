@@ -4,6 +4,7 @@ use crate::{BoxError, Builder};
 use tokio::runtime::Handle;
 
 /// With the `tokio` feature. Call these inside a runtime, or they panic, and finish with [`Builder::build_async`].
+/// In async code, use such a gate through its `_async` methods.
 ///
 /// ```
 /// # use {std::time::Duration, tidegate_gate::{BoxError, Gate}};

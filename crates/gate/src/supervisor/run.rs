@@ -202,7 +202,8 @@ impl Run {
             group.set_deadline(self.deadline());
             command.env("TIDEGATE_PID", group.pid().to_string());
         }
-        match self.spawn(command, Stop { signal: Signal::TERM, ..self.settings.stop }, None) {
+        let stop = Stop { signal: Signal::TERM, ..self.settings.stop };
+        match self.spawn(command, stop, Instant::now().checked_add(stop.grace)) {
             Ok(group) => self.hook = Some(group),
             Err(error) => {
                 tracing::error!("cannot start the {name} hook: {error}");

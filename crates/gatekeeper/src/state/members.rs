@@ -109,8 +109,8 @@ impl State {
 
     /// The answer to a report that has been heard. It may be sent only once this state is stored.
     pub fn answer(&self, report: &Report, config: &GateConfig) -> Answer {
-        let member = self.members.get(&report.member).filter(|member| member.sequence == report.sequence);
-        let lease_ms = member.map_or(0, |member| member.lease_ms);
+        let is_as_heard = |member: &&Member| member.sequence == report.sequence && member.cluster == report.cluster;
+        let lease_ms = self.members.get(&report.member).filter(is_as_heard).map_or(0, |member| member.lease_ms);
         let is_unproved = report.roll_call != self.roll_call;
         let order = if self.listened_ms.is_some() || (self.is_undecided() && is_unproved) {
             Order::CarryOn

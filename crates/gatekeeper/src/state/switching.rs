@@ -187,10 +187,10 @@ impl State {
         }
         switch.from = self.active.clone();
         self.call_the_roll(context);
-        if self.active.is_some() && self.has_had_members {
-            self.enter(Step::Warming, context);
-        } else {
-            self.drain(context);
+        match self.active {
+            Some(_) if self.has_had_members => self.enter(Step::Warming, context),
+            None if !self.members.values().any(Member::holds_lease) => self.hand_over(context),
+            _ => self.drain(context),
         }
     }
 

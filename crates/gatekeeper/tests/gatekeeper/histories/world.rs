@@ -17,7 +17,7 @@ const LISTENING: u64 = 2_000;
 const TICK: u64 = 250;
 /// Longer than a lease.
 const LONGEST_FAULT: u64 = 8_000;
-const FAULTS_END: u64 = 40_000;
+const FAULTS_END: u64 = 60_000;
 const SETTLED_BY: u64 = FAULTS_END + 90_000;
 
 enum Event {
@@ -55,7 +55,7 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, removed: Option<Safeguard>) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let (fate, lost_at) = (rng.random_range(0..4), rng.random_range(15_000..30_000));
+        let (fate, lost_at) = (rng.random_range(0..4), rng.random_range(15_000..50_000));
         let mut world = Self {
             removed,
             config: crate::config(json!({"lease": "6s", "warm_timeout": "4s", "drain_timeout": "8s", "watch": "3s"})),
@@ -136,7 +136,7 @@ impl World {
     fn tick(&mut self) {
         let is_undecided = |(_, state): &(u64, State)| state.active().is_none() && !state.view(&self.config).switching;
         let is_wanted = self.stored.as_ref().is_none_or(is_undecided) || self.now < FAULTS_END;
-        if is_wanted && !self.no_switches.contains(&self.now) && self.rng.random_bool(0.2) {
+        if is_wanted && !self.no_switches.contains(&self.now) && self.rng.random_bool(0.4) {
             let force = self.lacks(Safeguard::WaitingOutSilentMembers);
             let request = SwitchRequest { force, ..crate::to(CLUSTERS[self.rng.random_range(0..2)]) };
             let node = &mut self.nodes[self.rng.random_range(0..2)];
