@@ -1,0 +1,106 @@
+//! Compiler-style messages that point at the line, and never show a secret.
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use std::ops::Range;
+
+/// More than these are usually one mistake, repeated.
+const MOST_SHOWN: usize = 10;
+/// The least likeness, from 0 to 1, at which a name is offered as the one that was meant.
+const LIKELY_MEANT: f64 = 0.75;
+/// A value is hidden when its key contains one of these.
+const SECRET_KEYS: [&str; 10] =
+    ["token", "key", "secret", "pass", "url", "database", "forward", "webhook", "slack", "auth"];
+
+/// Why a configuration cannot be used, ready to print.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);
+
+pub struct Diagnostic {
+    pub message: String,
+    pub span: Option<Range<usize>>,
+    pub help: Option<String>,
+}
+
+impl From<toml::de::Error> for Diagnostic {
+    fn from(error: toml::de::Error) -> Self {
+        let text = error.message();
+        let mut quoted = text.split('`').skip(1).step_by(2);
+        let unknown = [("unknown field", "key"), ("unknown variant", "choice")];
+        let (message, help) = match (unknown.into_iter().find(|(start, _)| text.starts_with(start)), quoted.next()) {
+            (Some((_, what)), Some(name)) => (format!("unknown {what} `{name}`"), Some(suggest(name, quoted))),
+            // A value of the wrong type may be a secret in the wrong place.
+            _ => match text.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected ")) {
+                Some((_, expected)) => (format!("expected {}, not a string", in_plain_words(expected)), None),
+                None => (in_plain_words(text), None),
+            },
+        };
+        Self { message, span: error.span(), help }
+    }
+}
+
+/// serde speaks of Rust's types, which the file's author has never seen.
+fn in_plain_words(text: &str) -> String {
+    let words = [
+        ("missing field", "missing key"),
+        ("u32", "a whole number, 0 or more"),
+        ("i32", "a whole number"),
+        ("f64", "a number"),
+        ("a sequence", "a list"),
+        ("struct ", "a table of type "),
+        ("wanted exactly 1 element, more than 1 element", "choose only one here"),
+    ];
+    words.into_iter().fold(text.to_owned(), |text, (theirs, ours)| text.replace(theirs, ours))
+}
+
+/// Names the likeliest of `choices`, or all of them.
+pub fn suggest<'a>(name: &str, choices: impl Iterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.collect();
+    let likeness = |choice: &str| strsim::jaro_winkler(&name.to_lowercase(), &choice.to_lowercase());
+    match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(best) if likeness(best) >= LIKELY_MEANT => format!("did you mean `{best}`?"),
+        Some(_) => format!("expected one of: {}", choices[..choices.len().min(30)].join(", ")),
+        None => "there are none".into(),
+    }
+}
+
+/// `variables` are the names and values that were expanded: a message shows the reference, never the value.
+pub fn render(path: &str, text: &str, diagnostics: &[Diagnostic], variables: &[(String, String)]) -> Error {
+    let source: String = text.split_inclusive('\n').map(mask_secrets).collect();
+    let scrub = |message: &str| {
+        // A very short value is no secret, and would match inside ordinary words.
+        let secrets = variables.iter().filter(|(_, value)| value.trim().len() >= 6);
+        secrets.fold(message.to_owned(), |text, (name, value)| text.replace(value.trim(), &format!("${{{name}}}")))
+    };
+    let show = |diagnostic: &Diagnostic| {
+        let span = diagnostic.span.clone().map(|span| span.start.min(source.len())..span.end.min(source.len()));
+        let snippet = |span| Snippet::source(&source).path(path).annotation(AnnotationKind::Primary.span(span));
+        let group = (Level::ERROR.primary_title(scrub(&diagnostic.message)).elements(span.map(snippet)))
+            .elements(diagnostic.help.iter().map(|help| Level::HELP.message(scrub(help))));
+        Renderer::plain().render(&[group])
+    };
+    let mut shown: Vec<String> = diagnostics.iter().take(MOST_SHOWN).map(show).collect();
+    if diagnostics.len() > MOST_SHOWN {
+        shown.push(format!("and {} more", diagnostics.len() - MOST_SHOWN));
+    }
+    Error(format!("{path} is not valid\n\n{}", shown.join("\n\n")))
+}
+
+/// Stars out values that may be secret, byte for byte, so that positions hold. The line may not be valid TOML.
+fn mask_secrets(line: &str) -> String {
+    let (mut masked, mut rest) = (String::new(), line);
+    while let Some((before, after)) = rest.split_once('=') {
+        let key = before.rsplit([',', '{']).next().unwrap_or(before).to_lowercase();
+        let value = after.trim_start();
+        let quote = value.chars().next().filter(|c| ['"', '\''].contains(c));
+        let value = &value[quote.map_or(0, char::len_utf8)..];
+        let ends = |c: char| quote.map_or(c.is_whitespace() || ",{[".contains(c), |quote| c == quote || c == '\n');
+        let (value, following) = value.split_at(value.find(ends).unwrap_or(value.len()));
+        let is_reference = value.starts_with("${") && value.find('}') == Some(value.len() - 1);
+        let is_secret = SECRET_KEYS.iter().any(|word| key.contains(word)) || value.contains("://");
+        masked.push_str(&rest[..rest.len() - value.len() - following.len()]);
+        masked.push_str(&if is_secret && !is_reference { "*".repeat(value.len()) } else { value.to_owned() });
+        rest = following;
+    }
+    masked + rest
+}
