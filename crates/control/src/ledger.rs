@@ -1,0 +1,76 @@
+//! Follows a platform's count, and gives each change of it the reason that it was ordered for.
+
+use serde_json::{Value, json};
+use tidegate_fleet::FleetState;
+use tidegate_platforms::Status;
+
+/// How long a removed replica is taken to drain where neither that nor the grace period can be seen.
+const ASSUMED_DRAIN: f64 = 30.0;
+/// An order may be applied after later ones have replaced it, but not after this many.
+const ORDERS_KEPT: usize = 4;
+/// Advice is never applied, so it can swing at every step. History gets it this often, in seconds.
+const ADVICE_EVERY: f64 = 30.0;
+
+/// A count, why it was chosen, and the figures behind that.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cause {
+    pub to: u32,
+    pub reason: String,
+    pub inputs: Value,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    count: Option<u32>,
+    /// Orders that may not have been applied yet, oldest first.
+    orders: Vec<Cause>,
+    outside_changes: Option<u64>,
+    /// Replicas that were removed, and when their grace period ends.
+    removed: Vec<(u32, f64)>,
+    /// The last advice in the history, and its time.
+    advice: Option<(u32, f64)>,
+}
+
+impl Ledger {
+    pub fn order(&mut self, cause: Cause) {
+        self.orders.retain(|order| order.to != cause.to);
+        self.orders.push(cause);
+        self.orders.drain(..self.orders.len().saturating_sub(ORDERS_KEPT));
+    }
+
+    /// The count before it moved, and the cause, if it has moved since the previous step.
+    pub fn follow(&mut self, at: f64, status: &Status, grace: Option<f64>) -> Option<(u32, Cause)> {
+        self.removed.retain(|(_, until)| at < *until);
+        let to = status.replicas;
+        let from = self.count.replace(to).filter(|&from| from != to)?;
+        if from > to {
+            self.removed.push((from - to, at + grace.unwrap_or(ASSUMED_DRAIN)));
+        }
+        let ordered = self.orders.iter().position(|order| order.to == to);
+        let ours = ordered.and_then(|index| self.orders.drain(..=index).next_back());
+        let reason = if status.deploying { "changed during a deploy" } else { "changed by something else" };
+        Some((from, ours.unwrap_or_else(|| Cause { to, reason: reason.into(), inputs: json!({}) })))
+    }
+
+    /// The count before an outside change, once for each.
+    pub fn changed_from(&mut self, fleet: &FleetState) -> Option<u32> {
+        let change = fleet.outside_change.as_ref()?;
+        (self.outside_changes.replace(change.sequence) != Some(change.sequence)).then_some(change.from)
+    }
+
+    /// Replicas that may still be finishing their work. Hosted platforms seldom say, so their grace period counts.
+    pub fn draining(&self, status: &Status, hosted: bool) -> u32 {
+        let within_grace = self.removed.iter().filter(|_| hosted).map(|(count, _)| count).sum();
+        status.draining.max(within_grace)
+    }
+
+    /// The advice before this one, when a change of it is due in the history.
+    pub fn advise(&mut self, at: f64, replicas: u32, target: u32) -> Option<u32> {
+        let (from, since) = *self.advice.get_or_insert((replicas, f64::NEG_INFINITY));
+        let is_due = from != target && (at - since).abs() >= ADVICE_EVERY;
+        is_due.then(|| {
+            self.advice = Some((target, at));
+            from
+        })
+    }
+}
