@@ -1,12 +1,20 @@
 //! The `tidegate` command line.
 
+mod client;
 mod commands;
+mod options;
+mod output;
 
 use clap::{Parser, Subcommand};
+use commands::*;
+use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::LazyLock;
+use tokio::runtime::Runtime;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(name = "tidegate", version, about, after_help = "Example:\n  tidegate demo --for 30s")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -14,24 +22,52 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Demo(commands::demo::Args),
-    Init(commands::init::Args),
-    Connect(commands::connect::Args),
-    Simulate(commands::simulate::Args),
-    Gate(commands::gate::Args),
-    Db(commands::db::Args),
-    Quivr(commands::quivr::Args),
+    Demo(demo::Args),
+    Init(init::Args),
+    Connect(connect::Args),
+    Check(check::Args),
+    Serve(serve::Args),
+    Status(status::Args),
+    Explain(explain::Args),
+    Gate(gate::Args),
+    Simulate(simulate::Args),
+    Decide(decide::Args),
+    Export(export::Args),
+    Db(db::Args),
+    Quivr(quivr::Args),
+    Schema(reference::Schema),
+    Completions(reference::Completions),
 }
 
-fn main() -> anyhow::Result<ExitCode> {
+/// Started on first use, so that commands without I/O start no threads.
+fn runtime() -> &'static Runtime {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("threads for the runtime"));
+    &RUNTIME
+}
+
+fn main() -> ExitCode {
+    #[allow(deprecated, reason = "the only provider that builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    match Cli::parse().command {
-        Command::Demo(args) => commands::demo::run(args),
-        Command::Init(args) => commands::init::run(args),
-        Command::Connect(args) => commands::connect::run(args),
-        Command::Simulate(args) => commands::simulate::run(args),
-        Command::Gate(args) => commands::gate::run(args),
-        Command::Db(args) => commands::db::run(args),
-        Command::Quivr(args) => commands::quivr::run(args),
-    }
+    let is_quivr = std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with("quivr-autoscaler"));
+    let result = match if is_quivr { Command::Quivr(quivr::Args::default()) } else { Cli::parse().command } {
+        Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Connect(args) => connect::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Gate(args) => gate::run(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Decide(args) => decide::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Db(args) => db::run(args),
+        Command::Quivr(args) => quivr::run(args),
+        Command::Schema(args) => reference::schema(args),
+        Command::Completions(args) => reference::completions(args),
+    };
+    result.unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        ExitCode::FAILURE
+    })
 }

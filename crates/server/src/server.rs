@@ -1,0 +1,96 @@
+//! A server from start to stop.
+
+use crate::AppState;
+use crate::auth::Credentials;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tidegate_config::{Config, Origin, SHORTEST_TOKEN, process_environment};
+use tidegate_control::Control;
+use tidegate_store::Store;
+use tidegate_wire::setting::Secret;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+/// How long requests in flight have to finish at shutdown.
+const LAST_REQUESTS_WITHIN: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Options {
+    pub config: Config,
+    /// Where to read the configuration again on a reload.
+    pub origin: Option<Origin>,
+    pub admin_token: Option<Secret>,
+    pub read_token: Option<Secret>,
+    /// Someone is there to see an admin token, if one has to be generated.
+    pub may_generate_token: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{0} must have at least {SHORTEST_TOKEN} characters: make one with `openssl rand -hex 24`")]
+    ShortToken(&'static str),
+    #[error("cannot listen on {address}: {error}; stop what is using it, or change `server.listen`")]
+    Listen { address: String, error: std::io::Error },
+    #[error(transparent)]
+    Store(#[from] tidegate_store::Error),
+}
+
+/// A server whose loops are running and whose port is open.
+pub struct Server {
+    state: AppState,
+    listener: TcpListener,
+    /// The admin token, if it was generated at this start. Only its hash is stored.
+    pub generated_token: Option<Secret>,
+}
+
+impl Server {
+    /// Cancelling `stop` ends [`Server::run`].
+    pub async fn start(options: Options, stop: CancellationToken) -> Result<Self, StartError> {
+        for (name, token) in
+            [("TIDEGATE_ADMIN_TOKEN", &options.admin_token), ("TIDEGATE_READ_TOKEN", &options.read_token)]
+        {
+            if token.as_ref().is_some_and(|token| token.expose().len() < SHORTEST_TOKEN) {
+                return Err(StartError::ShortToken(name));
+            }
+        }
+        let database = options.config.server.database.expose();
+        let store = Store::open(database).await?;
+        if let Some(warning) = tidegate_store::ephemeral_disk_warning(database) {
+            tracing::warn!("{warning}");
+        }
+        let address = options.config.server.address(&process_environment);
+        let listener = TcpListener::bind(&address).await.map_err(|error| StartError::Listen { address, error })?;
+        let (credentials, generated_token) = Credentials::load(&options, &store).await?;
+        let control = Control::start(options.config, store, stop.clone()).await?;
+        Ok(Self { state: AppState { control, credentials: Arc::new(credentials), stop }, listener, generated_token })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.listener.local_addr().expect("a bound socket has an address")
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.state.control
+    }
+
+    /// Serves until stopped, then stores what the loops know and waits for local replicas to finish.
+    pub async fn run(self) {
+        let AppState { control, stop, .. } = self.state.clone();
+        let services = control.config().services.len();
+        tracing::info!(address = %self.address(), database = %control.store(), services, "tidegate is running");
+        let serving = axum::serve(self.listener, crate::router(self.state))
+            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let serving = async {
+            tokio::select! {
+                _ = serving => {}
+                () = async { stop.cancelled().await; tokio::time::sleep(LAST_REQUESTS_WITHIN).await } => {}
+            }
+        };
+        tokio::join!(serving, control.stopped());
+        match control.store().close().await {
+            Ok(()) => tracing::info!("tidegate has stopped"),
+            Err(error) => tracing::error!("tidegate has stopped, but could not store its latest history: {error}"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Calls to a running server.
+
+use anyhow::{Context, anyhow, bail};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::time::Duration;
+
+/// Longer than any long poll.
+const TIME_OUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, clap::Args)]
+pub struct Server {
+    /// The server's address
+    #[arg(long, env = "TIDEGATE_URL", hide_env_values = true, default_value = "http://127.0.0.1:7700")]
+    pub url: Url,
+}
+
+/// The server could not be reached, so a call may be worth repeating.
+#[derive(Debug)]
+pub struct Unreachable(String);
+
+impl std::fmt::Display for Unreachable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "cannot reach tidegate at {}: start `tidegate serve`, or set TIDEGATE_URL", self.0)
+    }
+}
+
+impl Server {
+    /// From the environment only, since other users can read a command's arguments.
+    pub fn token(&self) -> anyhow::Result<String> {
+        let set =
+            |name| std::env::var(name).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        (set("TIDEGATE_TOKEN").or_else(|| set("TIDEGATE_ADMIN_TOKEN")))
+            .context("set TIDEGATE_TOKEN to a token of this server")
+    }
+
+    /// A request with the token. Each of `path` is one segment below `/v1`, whatever characters it holds.
+    pub fn request(&self, method: Method, path: &[&str]) -> anyhow::Result<RequestBuilder> {
+        let mut url = self.url.clone();
+        let not_http = |()| anyhow!("TIDEGATE_URL must start with http:// or https://");
+        url.path_segments_mut().map_err(not_http)?.pop_if_empty().push("v1").extend(path);
+        let client = reqwest::Client::builder().timeout(TIME_OUT).build()?;
+        Ok(client.request(method, url).bearer_auth(self.token()?))
+    }
+
+    /// Sends a request, and turns a refusal into an error with the server's words.
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let unreachable = || Unreachable(self.url.origin().ascii_serialization());
+        let reply = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
+        let status = reply.status();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let body: serde_json::Value = reply.json().await.unwrap_or_default();
+        match (status, body["error"].as_str().map(crate::output::plain)) {
+            (StatusCode::UNAUTHORIZED, Some(error)) => bail!("{error}; check TIDEGATE_TOKEN"),
+            (_, Some(error)) => bail!(error),
+            (_, None) => bail!("the server answered {status}; check that TIDEGATE_URL is tidegate's address"),
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> anyhow::Result<T> {
+        self.json(self.request(Method::GET, path)?).await
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> anyhow::Result<T> {
+        self.json(self.request(method, path)?.json(body)).await
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let reply = self.send(request).await?.json().await.map_err(reqwest::Error::without_url);
+        reply.context("cannot read the server's answer; check that TIDEGATE_URL is tidegate's address")
+    }
+}
