@@ -91,7 +91,7 @@ pub fn compare(
         let summary = outcome.summary();
         Entry {
             name,
-            settings: text::settings(&tried.settings),
+            settings: text::settings(name, &tried.settings),
             kept: search.keeps(outcome.totals.late),
             cost: price_per_hour.map(|price| price * summary.replica_hours),
             summary,

@@ -117,9 +117,10 @@ pub fn rebuild(
     let add =
         |load: Load, (pair, count): (&[&Observation], f64)| load.spread(pair[0].at - start, pair[1].at - start, count);
     scenario.load = intervals.fold(Load::none(latest - start), add);
-    let lag = lines.iter().rev().find_map(|seen| seen.busy_lag).filter(|&lag| lag > 0.0);
+    let beat =
+        lines.iter().rev().find_map(|seen| Some(seen.busy_lag.filter(|&lag| lag > 0.0)? / Signals::BEATS_OF_LAG));
     scenario.signals = match (counted, shows_busy) {
-        (true, true) => lag.filter(|_| settings.kind == Kind::Worker).map_or(Signals::Exact, Signals::Heartbeat),
+        (true, true) => beat.filter(|_| settings.kind == Kind::Worker).map_or(Signals::Exact, Signals::Heartbeat),
         (true, false) => Signals::QueueTimes,
         _ if !mostly(|seen| seen.wait_ms.is_some()) => Signals::DepthOnly,
         _ if !mostly(|seen| seen.waiting.is_some()) => Signals::AgeOnly,

@@ -52,6 +52,11 @@ pub enum Signals {
     QueueTimes,
 }
 
+impl Signals {
+    /// Sidekiq's reader allows for one missed heartbeat in the lag that it states.
+    pub(crate) const BEATS_OF_LAG: f64 = 2.0;
+}
+
 /// Something that lasts for a time. It starts and ends at the first step that is due.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {

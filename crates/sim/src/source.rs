@@ -92,8 +92,12 @@ impl<'a> Source<'a> {
         })
     }
 
-    fn lag(&self) -> f64 {
+    fn beat(&self) -> f64 {
         if let Signals::Heartbeat(every) = self.scenario.signals { every } else { 0.0 }
+    }
+
+    fn lag(&self) -> f64 {
+        Signals::BEATS_OF_LAG * self.beat()
     }
 
     fn read_queue(&self, fleet: &Fleet, time: f64, seen: &mut Observation) {
@@ -110,12 +114,12 @@ impl<'a> Source<'a> {
 
     /// Each replica beats on its own clock, from the moment that it was ready.
     fn take_beats(&mut self, fleet: &Fleet, time: f64) {
-        let lag = self.lag();
+        let every = self.beat();
         self.beats.resize(fleet.replicas.len(), Beat::default());
         for &id in fleet.ready.iter().chain(&fleet.draining) {
             let replica = &fleet.replicas[id];
-            let beats_by = |time: f64| ((time - replica.ready_at) / lag) as u64;
-            if self.beats[id].time.is_none_or(|last| lag == 0.0 || beats_by(last) < beats_by(time)) {
+            let beats_by = |time: f64| ((time - replica.ready_at) / every) as u64;
+            if self.beats[id].time.is_none_or(|last| every == 0.0 || beats_by(last) < beats_by(time)) {
                 self.beats[id] =
                     Beat { time: Some(time), busy: replica.busy, completed: replica.completed, oldest: None };
             }

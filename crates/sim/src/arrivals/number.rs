@@ -54,7 +54,8 @@ fn parse(cell: &str, decimal_mark: char) -> Option<f64> {
         let groups: Vec<_> = whole.split(['.', ',', '\'', ' ', '\u{a0}', '\u{202f}']).collect();
         let (first, rest) = groups.split_first()?;
         let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
-        let well_grouped = rest.is_empty() || leads && rest.iter().all(|group| group.len() == 3);
+        let well_grouped = rest.is_empty()
+            || leads && rest.iter().all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
         let point = if fraction.is_empty() { "" } else { "." };
         well_grouped.then(|| format!("{}{point}{fraction}", groups.concat()).parse().ok())?
     });

@@ -82,9 +82,9 @@ impl Comparison {
 }
 
 /// The keys of a service that give a rule these settings.
-pub fn settings(Settings { rule, min, max, .. }: &Settings) -> String {
+pub fn settings(name: &str, Settings { rule, min, max, .. }: &Settings) -> String {
     let rule = match rule {
-        _ if min == max => return format!("min = {min}, max = {max}"),
+        _ if name == "fixed" => return format!("min = {min}, max = {max}"),
         Rule::Auto => return format!("min = {min}"),
         Rule::Backlog(rule) => {
             format!(
