@@ -56,6 +56,7 @@ impl Output {
     }
 }
 
+/// A random token that fits in a URL.
 pub fn new_token() -> String {
     hex::encode(rand::random::<[u8; 24]>())
 }

@@ -12,7 +12,7 @@ mod project;
 mod render;
 
 pub use connect::Connect;
-pub use dialogue::{Console, Output};
+pub use dialogue::{Console, Output, new_token};
 pub use init::init;
 
 /// Why a set-up stopped, in words that say what to do and hold no secret.
