@@ -7,9 +7,10 @@ use std::ops::Range;
 const MOST_SHOWN: usize = 10;
 /// The least likeness, from 0 to 1, at which a name is offered as the one that was meant.
 const LIKELY_MEANT: f64 = 0.75;
-/// A value is hidden when its key contains one of these.
-const SECRET_KEYS: [&str; 10] =
-    ["token", "key", "secret", "pass", "url", "database", "forward", "webhook", "slack", "auth"];
+/// A value is hidden when its key contains one of these, and under any key when it looks like a token or a URL.
+const SECRET_KEYS: [&str; 5] = ["token", "key", "secret", "pass", "auth"];
+/// A run of this many characters without a space could be a token.
+const TOKEN_LIKE: usize = 16;
 
 /// Why a configuration cannot be used, ready to print.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -88,19 +89,22 @@ pub fn render(path: &str, text: &str, diagnostics: &[Diagnostic], variables: &[(
 
 /// Stars out values that may be secret, byte for byte, so that positions hold. The line may not be valid TOML.
 fn mask_secrets(line: &str) -> String {
-    let (mut masked, mut rest) = (String::new(), line);
-    while let Some((before, after)) = rest.split_once('=') {
-        let key = before.rsplit([',', '{']).next().unwrap_or(before).to_lowercase();
-        let value = after.trim_start();
-        let quote = value.chars().next().filter(|c| ['"', '\''].contains(c));
-        let value = &value[quote.map_or(0, char::len_utf8)..];
-        let ends = |c: char| quote.map_or(c.is_whitespace() || ",{[".contains(c), |quote| c == quote || c == '\n');
-        let (value, following) = value.split_at(value.find(ends).unwrap_or(value.len()));
-        let is_reference = value.starts_with("${") && value.find('}') == Some(value.len() - 1);
-        let is_secret = SECRET_KEYS.iter().any(|word| key.contains(word)) || value.contains("://");
-        masked.push_str(&rest[..rest.len() - value.len() - following.len()]);
-        masked.push_str(&if is_secret && !is_reference { "*".repeat(value.len()) } else { value.to_owned() });
-        rest = following;
+    let (mut masked, mut key_is_secret, mut in_values) = (String::new(), false, !line.trim_start().starts_with('['));
+    let mut words = line.split_inclusive(|c: char| c.is_whitespace() || "=,[]\"'".contains(c)).peekable();
+    while let Some(piece) = words.next() {
+        let word = piece.trim_end_matches(|c: char| c.is_whitespace() || "=,[]\"'".contains(c));
+        let is_key = !word.contains("://")
+            && (piece.ends_with('=') && !masked.ends_with(['"', '\'']) || words.peek() == Some(&"="));
+        let is_reference = word.starts_with("${") && word.find('}') == Some(word.len() - 1);
+        let may_be_secret = key_is_secret || word.contains("://") || word.len() >= TOKEN_LIKE;
+        if in_values && !is_key && !is_reference && may_be_secret && !["{", "}"].contains(&word) {
+            masked.extend(std::iter::repeat_n('*', word.len()).chain(piece[word.len()..].chars()));
+        } else {
+            masked.push_str(piece);
+        }
+        if is_key && !word.is_empty() {
+            (key_is_secret, in_values) = (SECRET_KEYS.iter().any(|part| word.to_lowercase().contains(part)), true);
+        }
     }
-    masked + rest
+    masked
 }
