@@ -16,7 +16,7 @@ use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegate_wire::setting::{Duration, Secret};
-use url::Url;
+use url::{Position, Url};
 
 /// What every source's settings can say without a network.
 trait Settings {
@@ -121,12 +121,15 @@ pub(crate) fn decode(url_part: &str) -> String {
 
 /// Parses a URL with a host and one of `schemes`. An error never repeats it, as it may hold a password.
 fn parse_url(key: &str, text: &str, schemes: &[&str], example: &str) -> Result<Url, Error> {
+    const ENCODE: &str = "percent-encode any / # ? or @ in a password or parameter";
     let fault = match Url::parse(text) {
         Ok(url) if !schemes.contains(&url.scheme()) => "has the wrong scheme".into(),
+        // The rest of such a password would be taken for the path, and shown.
+        Ok(url) if url[Position::BeforePath..].contains('@') => format!("has an @ after its host ({ENCODE})"),
         Ok(url) if url.host_str().is_none_or(str::is_empty) => "has no host".into(),
         Ok(url) => return Ok(url),
         Err(url::ParseError::RelativeUrlWithoutBase) => "is not a URL".into(),
-        Err(error) => format!("is not a URL ({error}; percent-encode any / # ? or @ in a password)"),
+        Err(error) => format!("is not a URL ({error}; {ENCODE})"),
     };
     Err(Error(format!("`{key}` {fault}: write one like \"{example}\"")))
 }

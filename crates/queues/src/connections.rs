@@ -20,8 +20,6 @@ pub struct Connections {
     redis: Shared<RedisServer, redis::Redis>,
     #[cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
     databases: Shared<DatabaseUrl, sql::Database>,
-    #[cfg(feature = "http")]
-    http: std::sync::OnceLock<Result<reqwest::Client, Error>>,
 }
 
 impl Connections {
@@ -34,7 +32,7 @@ impl Connections {
         #[cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
         let layout = layout.or(self.in_database(source)?);
         #[cfg(feature = "http")]
-        let layout = layout.or(self.over_http(source)?);
+        let layout = layout.or(over_http(source)?);
         #[cfg(feature = "aws")]
         let layout = layout.or(on_aws(source)?);
         let layout = layout.ok_or_else(|| Error(format!("this build has no driver for source.{}", source.name())))?;
@@ -69,18 +67,17 @@ impl Connections {
             _ => return Ok(None),
         }))
     }
+}
 
-    #[cfg(feature = "http")]
-    fn over_http(&self, source: &SourceConfig) -> Result<Option<Box<dyn Layout>>, Error> {
-        let pool = || self.http.get_or_init(http::pool).clone();
-        Ok(Some(match source {
-            SourceConfig::Rabbitmq(config) => Box::new(http::Rabbitmq::new(config, pool()?)?),
-            SourceConfig::Http(config) => Box::new(http::Json::new(config, pool()?)?),
-            SourceConfig::Prometheus(config) => Box::new(http::Prometheus::new(config, pool()?)?),
-            SourceConfig::Quivr(config) => Box::new(http::QuivrReader::new(config)?),
-            _ => return Ok(None),
-        }))
-    }
+#[cfg(feature = "http")]
+fn over_http(source: &SourceConfig) -> Result<Option<Box<dyn Layout>>, Error> {
+    Ok(Some(match source {
+        SourceConfig::Rabbitmq(config) => Box::new(http::Rabbitmq::new(config)?),
+        SourceConfig::Http(config) => Box::new(http::Json::new(config)?),
+        SourceConfig::Prometheus(config) => Box::new(http::Prometheus::new(config)?),
+        SourceConfig::Quivr(config) => Box::new(http::QuivrReader::new(config)?),
+        _ => return Ok(None),
+    }))
 }
 
 #[cfg(feature = "aws")]

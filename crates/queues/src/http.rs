@@ -6,7 +6,6 @@ mod prometheus;
 mod quivr;
 mod rabbitmq;
 
-pub use client::pool;
 pub use json::Json;
 pub use prometheus::Prometheus;
 pub use quivr::QuivrReader;

@@ -1,17 +1,19 @@
 //! A GET that follows no redirect, and bounds the reply in time and size.
 
 use crate::Error;
+use reqwest::ClientBuilder;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
+use std::convert::identity;
+use std::sync::LazyLock;
 use std::time::Duration;
 use tidegate_wire::setting::Secret;
-use url::Url;
+use url::{Host, Url};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Client {
-    /// Shares its connections among all sources.
     pub client: reqwest::Client,
     pub headers: HeaderMap,
     pub time_limit: Duration,
@@ -26,22 +28,29 @@ pub enum Failure {
     Body(String),
 }
 
-pub fn pool() -> Result<reqwest::Client, Error> {
+/// The connections that all sources share.
+fn pool(url: &Url) -> Result<reqwest::Client, Error> {
+    static REMOTE: LazyLock<Result<reqwest::Client, Error>> = LazyLock::new(|| build(identity));
+    /// A proxy cannot reach our loopback, and must not see its tokens.
+    static LOOPBACK: LazyLock<Result<reqwest::Client, Error>> = LazyLock::new(|| build(ClientBuilder::no_proxy));
+    let is_loopback = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    };
+    if is_loopback { LOOPBACK.clone() } else { REMOTE.clone() }
+}
+
+fn build(adjust: fn(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client, Error> {
     // reqwest takes only the process's provider. If the application has installed its own, that one stays.
     let _ = crate::tls_provider().install_default();
-    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    builder
-        .user_agent("tidegate")
-        .build()
-        .map_err(|error| Error(format!("cannot make an HTTP client: {}", cause(error))))
+    let builder = ClientBuilder::new().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    let client = adjust(builder).user_agent("tidegate").build();
+    client.map_err(|error| Error(format!("cannot make an HTTP client: {}", cause(error))))
 }
 
 impl Client {
-    pub fn new(
-        client: reqwest::Client,
-        token: Option<&Secret>,
-        headers: &BTreeMap<String, Secret>,
-    ) -> Result<Self, Error> {
+    pub fn new(server: &Url, token: Option<&Secret>, headers: &BTreeMap<String, Secret>) -> Result<Self, Error> {
         let bearer = token.map(|token| (AUTHORIZATION.as_str(), format!("Bearer {}", token.expose())));
         let mut map = HeaderMap::new();
         for (name, value) in
@@ -53,7 +62,7 @@ impl Client {
             value.set_sensitive(true);
             map.insert(name, value);
         }
-        Ok(Self { client, headers: map, time_limit: TIME_LIMIT, largest_reply: 8 << 20 })
+        Ok(Self { client: pool(server)?, headers: map, time_limit: TIME_LIMIT, largest_reply: 8 << 20 })
     }
 
     /// The body of a reply with status 200.

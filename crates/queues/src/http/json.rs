@@ -17,10 +17,11 @@ pub struct Json {
 }
 
 impl Json {
-    pub fn new(config: &HttpConfig, pool: reqwest::Client) -> Result<Self, Error> {
+    pub fn new(config: &HttpConfig) -> Result<Self, Error> {
+        let url = http_url(config.url.expose(), "")?;
         // A parsed document takes many times the memory of its text.
-        let client = Client { largest_reply: 1 << 20, ..Client::new(pool, config.token.as_ref(), &config.headers)? };
-        Ok(Self { client, url: http_url(config.url.expose(), "")?, config: config.clone() })
+        let client = Client { largest_reply: 1 << 20, ..Client::new(&url, config.token.as_ref(), &config.headers)? };
+        Ok(Self { client, url, config: config.clone() })
     }
 }
 

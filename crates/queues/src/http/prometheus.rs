@@ -41,12 +41,12 @@ struct Series {
 type Sample = (f64, String);
 
 impl Prometheus {
-    pub fn new(config: &PrometheusConfig, pool: reqwest::Client) -> Result<Self, Error> {
+    pub fn new(config: &PrometheusConfig) -> Result<Self, Error> {
         let mut endpoint = http_url(config.url.expose(), "")?;
         let base = endpoint.path().trim_end_matches('/').trim_end_matches("/api/v1/query").to_owned();
         endpoint.set_path(&format!("{base}/api/v1/query"));
         Ok(Self {
-            client: Client::new(pool, config.token.as_ref(), &config.headers)?,
+            client: Client::new(&endpoint, config.token.as_ref(), &config.headers)?,
             endpoint,
             config: config.clone(),
         })

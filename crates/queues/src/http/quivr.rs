@@ -1,7 +1,6 @@
 //! quivr's queue endpoint, with the strictness and the error texts of quivr-autoscaler.
 
-use super::client::{Client, Failure, pool};
-use crate::config::http_url;
+use super::client::{Client, Failure};
 use crate::layout::Layout;
 use crate::{Error, QuivrConfig, Request};
 use serde::Deserialize;
@@ -32,11 +31,11 @@ struct Reply {
 impl QuivrReader {
     /// Does no I/O, and does not apply [`crate::SourceConfig::validate`].
     pub fn new(config: &QuivrConfig) -> Result<Self, Error> {
-        let mut client =
-            Client { largest_reply: 1 << 20, ..Client::new(pool()?, Some(&config.token), &BTreeMap::new())? };
+        let url = Url::parse(&config.url).map_err(|error| Error(format!("`url` is not a URL: {error}")))?;
+        let mut client = Client { largest_reply: 1 << 20, ..Client::new(&url, Some(&config.token), &BTreeMap::new())? };
         client.time_limit = config.timeout.map_or(client.time_limit, |limit| limit.0);
         let interval = config.interval.map_or(Duration::from_secs(5), |interval| interval.0);
-        Ok(Self { client, url: http_url(&config.url, "https://host/v0/admin/queues")?, interval })
+        Ok(Self { client, url, interval })
     }
 
     /// One queue's `waiting`, from one request.

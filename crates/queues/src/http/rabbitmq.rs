@@ -42,13 +42,13 @@ struct Statistics {
 }
 
 impl Rabbitmq {
-    pub fn new(config: &RabbitmqConfig, pool: reqwest::Client) -> Result<Self, Error> {
+    pub fn new(config: &RabbitmqConfig) -> Result<Self, Error> {
         let mut url = http_url(config.url.expose(), "")?;
         let base = url.path().trim_end_matches('/').trim_end_matches("/api").to_owned();
         let vhost = percent_encoding::utf8_percent_encode(config.vhost(), percent_encoding::NON_ALPHANUMERIC);
         url.set_path(&format!("{base}/api/queues/{vhost}"));
         url.query_pairs_mut().append_pair("columns", COLUMNS);
-        let client = Client::new(pool, None, &BTreeMap::new())?;
+        let client = Client::new(&url, None, &BTreeMap::new())?;
         Ok(Self { client, url, interval: interval(config.interval), serves_celery: false })
     }
 }
@@ -75,11 +75,7 @@ impl Layout for Rabbitmq {
             let since = stamped.map(crate::time::seconds_or_milliseconds);
             *tally.queue(&queue.name) = QueueReading {
                 waiting,
-                wait_ms: if waiting == Some(0) {
-                    Some(0)
-                } else {
-                    since.map(|since| ((request.now - since) * 1000.0) as u64)
-                },
+                wait_ms: since.map(|since| ((request.now - since) * 1000.0) as u64),
                 busy,
                 reserved,
                 completed_total: queue.message_stats.and_then(|statistics| statistics.ack),

@@ -139,8 +139,8 @@ impl Bullmq {
             tally.queue(&name).wait_is_lower_bound |= ready_at.is_none();
             since = earliest(since, Some(ready_at.unwrap_or_else(|| self.retried.since(key, tally.now()))));
         }
-        // Below the limit more workers help, up to it. At the limit the jobs are blocked.
-        tally.waiting(&name, if free_slots == Some(0) { 0 } else { waiting }, since);
+        // Jobs beyond the queue's limit are blocked, and more workers would not take them.
+        tally.waiting(&name, waiting.min(free_slots.unwrap_or(waiting)), since);
         Ok(())
     }
 }
@@ -165,7 +165,7 @@ impl Layout for Bullmq {
         let asked: Vec<_> = names.iter().map(|name| self.ask_queue(&mut batch, name, request.now)).collect();
         let mut replies = self.redis.run(batch).await?;
         let mut batch = Batch::default();
-        let queues = names.into_iter().zip(asked);
+        let queues = names.iter().cloned().zip(asked);
         let queues = queues.map(|(name, tickets)| self.ask_jobs(&mut batch, name, (tickets, &mut replies), &mut tally));
         let queues = queues.collect::<Result<Vec<_>, _>>()?;
         let mut replies = self.redis.run(batch).await?;
@@ -173,7 +173,7 @@ impl Layout for Bullmq {
         self.retried.end_read();
 
         let mut reading = tally.finish()?;
-        self.queues.qualify(&mut reading);
+        self.queues.qualify(&names, &mut reading);
         Ok(reading)
     }
 

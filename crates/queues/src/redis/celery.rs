@@ -165,7 +165,7 @@ impl Layout for Celery {
             tally.warn(no_keys("Celery"));
         }
         let mut reading = tally.finish()?;
-        self.exchanges.qualify(&mut reading);
+        self.exchanges.qualify(&names, &mut reading);
         Ok(reading)
     }
 

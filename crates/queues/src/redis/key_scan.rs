@@ -5,6 +5,7 @@ use crate::Error;
 use crate::tally::{MOST, too_many};
 use redis::FromRedisValue;
 use std::collections::BTreeSet;
+use tidegate_wire::reading::Reading;
 
 const KEYS_A_PAGE: usize = 1000;
 /// Until the first sweep ends, some queues are unseen. Later sweeps take one page a read.
@@ -70,10 +71,11 @@ impl KeyScan {
         format!("{}*{}", escaped.collect::<String>(), self.after)
     }
 
-    /// Says in a reading that its list of queues may be short.
-    pub fn qualify(&self, reading: &mut tidegate_wire::reading::Reading) {
+    /// Until a sweep has ended, a reading can speak only for the queues that were `read`.
+    pub fn qualify(&self, read: &BTreeSet<String>, reading: &mut Reading) {
         if !self.is_complete() {
-            reading.unlisted = Default::default();
+            let idle = std::mem::take(&mut reading.unlisted);
+            read.iter().for_each(|name| _ = reading.queues.entry(name.clone()).or_insert_with(|| idle.clone()));
             reading
                 .warnings
                 .push("some queues may not have been found yet: allow SCAN, or name them in `queues`".into());

@@ -85,29 +85,25 @@ impl Sidekiq {
         Ok(())
     }
 
-    async fn cron_add_on(&mut self, now: f64) -> Result<Option<&'static str>, Error> {
+    /// For each key of a cron add-on, whether it exists.
+    async fn ask_cron(&mut self, batch: &mut Batch, now: f64) -> Result<Vec<(Ticket<bool>, &'static str)>, Error> {
+        if self.config.cron_elsewhere {
+            return Ok(Vec::new());
+        }
         let namespaces = self.cron_namespaces.advance(&self.redis, now).await?;
         let namespaces = namespaces.iter().map(|name| (format!("cron_jobs:{name}"), "sidekiq-cron"));
         let keys = CRON_KEYS.map(|(key, add_on)| (key.to_owned(), add_on)).into_iter().chain(namespaces);
-        let mut batch = Batch::default();
-        let asked = keys.map(|(key, add_on)| (batch.of::<bool>("EXISTS", format!("{}{key}", self.prefix)), add_on));
-        let asked: Vec<_> = asked.collect();
-        let mut replies = self.redis.run(batch).await?;
-        for (exists, add_on) in asked {
-            if replies.take(exists)? {
-                return Ok(Some(add_on));
-            }
-        }
-        Ok(None)
+        Ok(keys.map(|(key, add_on)| (batch.of("EXISTS", format!("{}{key}", self.prefix)), add_on)).collect())
     }
 }
 
 #[async_trait::async_trait]
 impl Layout for Sidekiq {
     async fn read(&mut self, request: &Request) -> Result<Reading, Error> {
-        let key = |name| format!("{}{name}", self.prefix);
         let mut batch = Batch::default();
-        let due = self.schedules.each_ref().map(|schedule| schedule.ask_due(&mut batch, request.now));
+        let cron = self.ask_cron(&mut batch, request.now).await?;
+        let key = |name| format!("{}{name}", self.prefix);
+        let sizes = self.schedules.each_ref().map(|schedule| schedule.ask_sizes(&mut batch, request.now));
         let queues = batch.members(key("queues"), "queues");
         let paused = batch.members(key("paused"), "paused queues");
         let identities = batch.members(key("processes"), "Sidekiq processes");
@@ -118,8 +114,8 @@ impl Layout for Sidekiq {
 
         let mut tally = Tally::new(request, idle_queue());
         names.iter().for_each(|name| _ = tally.queue(name));
-        for (schedule, due) in self.schedules.iter_mut().zip(due) {
-            schedule.count(&self.redis, replies.take(due)?, &mut tally).await?;
+        for (schedule, [all, due]) in self.schedules.iter_mut().zip(sizes) {
+            schedule.count(&self.redis, replies.take(all)?, replies.take(due)?, &mut tally).await?;
         }
         names.extend(request.named_queues.iter().cloned());
         self.count_waiting(&names, &mut tally).await?;
@@ -129,10 +125,10 @@ impl Layout for Sidekiq {
         if tally.reading.queues.is_empty() && identities.is_empty() && processed.is_none() {
             tally.warn(no_keys("Sidekiq"));
         }
-        if !self.config.cron_elsewhere
-            && let Some(add_on) = self.cron_add_on(request.now).await?
-        {
-            tally.keep_awake(&format!("{add_on} enqueues its jobs"));
+        for (exists, add_on) in cron {
+            if replies.take(exists)? {
+                tally.keep_awake(&format!("{add_on} enqueues its jobs"));
+            }
         }
         replies.members(paused)?.iter().for_each(|name| tally.pause(name));
         tally.reading.completed_total = Some(processed.unwrap_or(0));

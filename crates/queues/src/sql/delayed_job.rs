@@ -51,7 +51,7 @@ impl DelayedJob {
     ) -> Result<(), Error> {
         let (queue, name, jobs) = (row.queue(), row.text("locked_by").unwrap_or_default(), row.number("jobs")?);
         let free_at = locked_at + self.config.max_run_time.map_or(4.0 * 3600.0, |limit| limit.seconds());
-        let worker = describe(name);
+        let worker = Worker { queues: vec![queue.into()], ..describe(name) };
         if free_at < tally.now() {
             tally.waiting(queue, row.number("ready")?, Some(free_at));
             tally.upcoming(queue, row.time("next_due")?);

@@ -35,15 +35,18 @@ impl Schedule {
         Self { key, sample: Vec::new(), sampled_at: 0.0, limit: FIRST_PAGE, has_unseen_due: false }
     }
 
-    pub fn ask_due(&self, batch: &mut Batch, now: f64) -> Ticket<usize> {
-        batch.ask("ZCOUNT", self.key.clone(), ("-inf", now))
+    /// How many jobs there are, and how many are due.
+    pub fn ask_sizes(&self, batch: &mut Batch, now: f64) -> [Ticket<usize>; 2] {
+        [f64::INFINITY, now].map(|until| batch.ask("ZCOUNT", self.key.clone(), ("-inf", until)))
     }
 
-    pub async fn count(&mut self, redis: &Redis, due: usize, tally: &mut Tally<'_>) -> Result<(), Error> {
+    pub async fn count(&mut self, redis: &Redis, all: usize, due: usize, tally: &mut Tally<'_>) -> Result<(), Error> {
         let now = tally.now();
         let is_wrong = self.due_in_sample(now) != due.min(self.limit);
         let life = if is_wrong { WRONG_SAMPLE_LIFE } else { SAMPLE_LIFE };
-        if self.sample.len() <= CHEAP_SAMPLE || (now - self.sampled_at).abs() >= life {
+        if all == 0 {
+            self.sample.clear();
+        } else if all <= CHEAP_SAMPLE || self.sample.len() <= CHEAP_SAMPLE || (now - self.sampled_at).abs() >= life {
             self.fetch(redis).await?;
             self.sampled_at = now;
         }

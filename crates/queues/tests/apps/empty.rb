@@ -1,0 +1,1 @@
+# Sidekiq insists on a file to require.
