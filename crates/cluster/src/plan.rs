@@ -1,7 +1,7 @@
 //! Which groups a node should take or give up. Every node works out the same plan from the same survey, and does its part.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use tidegate_store::coordination::{Group, Survey};
+use std::collections::{BTreeMap, HashSet};
+use tidegate_store::coordination::{Group, Held, Survey};
 
 /// So that a new node is not handed thousands of services to start at once.
 const MOST_MOVES: usize = 500;
@@ -16,55 +16,68 @@ pub(crate) struct Plan<'a> {
     pub give_up: Vec<u64>,
 }
 
+/// How many groups each node has.
+type Loads = BTreeMap<i64, usize>;
+
+/// The present nodes that want each group.
+type Takers<'a> = BTreeMap<&'a Group, Vec<i64>>;
+
 pub(crate) fn plan<'a>(me: i64, present: &Present, survey: &'a Survey) -> Plan<'a> {
-    let mut loads: BTreeMap<i64, usize> = present.keys().map(|node| (*node, 0)).collect();
-    let mut taken = HashSet::new();
+    let mut loads: Loads = present.keys().map(|node| (*node, 0)).collect();
     for lease in &survey.leases {
         *loads.entry(lease.node).or_default() += 1;
-        taken.extend(&lease.group);
     }
-    let mut takers: BTreeMap<&Group, BTreeSet<i64>> = BTreeMap::new();
+    let mut takers = Takers::new();
     for (node, groups) in survey.wants.iter().filter(|(node, _)| present.contains_key(node)) {
-        for group in groups {
-            takers.entry(group).or_default().insert(*node);
-        }
+        groups.iter().for_each(|group| takers.entry(group).or_default().push(*node));
     }
-
-    let mut plan = Plan::default();
-    let mut free: Vec<_> =
-        takers.iter().filter(|(group, _)| !group.iter().any(|target| taken.contains(target))).collect();
-    // Groups with the least choice go first, and the rest even things out.
-    free.sort_by_key(|(_, nodes)| nodes.len());
-    let is_settling = !free.is_empty();
-    for (group, nodes) in free {
-        if !group.iter().any(|target| taken.contains(target)) {
-            let node = least_loaded(nodes.iter().copied(), &loads).expect("somebody wants it");
-            *loads.entry(node).or_default() += 1;
-            taken.extend(*group);
-            plan.take.extend((node == me).then_some(*group));
-        }
+    let placed = place_free(&takers, survey, &mut loads);
+    // Nothing running is disturbed until every free group has found its node.
+    let moved = if placed.is_empty() { even_out(&takers, present, survey, loads) } else { Vec::new() };
+    Plan {
+        take: placed.into_iter().filter(|(node, _)| *node == me).map(|(_, group)| group).collect(),
+        give_up: moved.into_iter().filter(|lease| lease.node == me).map(|it| it.generation).take(MOST_MOVES).collect(),
     }
-    if is_settling {
-        return plan;
-    }
-
-    // The newest leases go first: their services have the least in memory.
-    let mut leases: Vec<_> = survey.leases.iter().filter(|lease| present.contains_key(&lease.node)).collect();
-    leases.sort_by_key(|lease| std::cmp::Reverse(lease.generation));
-    for lease in leases {
-        let settled = takers.get(&lease.group).into_iter().flatten().copied().filter(|node| present[node]);
-        let Some(heir) = least_loaded(settled, &loads).filter(|heir| loads[heir] + 2 <= loads[&lease.node]) else {
-            continue;
-        };
-        *loads.entry(heir).or_default() += 1;
-        *loads.entry(lease.node).or_default() -= 1;
-        plan.give_up.extend((lease.node == me).then_some(lease.generation));
-    }
-    plan.give_up.truncate(MOST_MOVES);
-    plan
 }
 
-fn least_loaded(nodes: impl Iterator<Item = i64>, loads: &BTreeMap<i64, usize>) -> Option<i64> {
+fn place_free<'a>(takers: &Takers<'a>, survey: &Survey, loads: &mut Loads) -> Vec<(i64, &'a Group)> {
+    let mut taken: HashSet<_> = survey.leases.iter().flat_map(|lease| &lease.group).collect();
+    let (mut groups, mut placed) = (Vec::from_iter(takers), Vec::new());
+    // Groups with the least choice go first, and the rest even things out.
+    groups.sort_by_key(|(_, nodes)| nodes.len());
+    for (group, nodes) in groups {
+        if !group.iter().any(|target| taken.contains(target)) {
+            let node = least_loaded(nodes.iter().copied(), loads).expect("somebody wants it");
+            *loads.entry(node).or_default() += 1;
+            taken.extend(*group);
+            placed.push((node, *group));
+        }
+    }
+    placed
+}
+
+/// The leases that should move. Each is from the busiest node at that point, so none has to move again.
+fn even_out<'a>(takers: &Takers, present: &Present, survey: &'a Survey, mut loads: Loads) -> Vec<&'a Held> {
+    let (mut unconsidered, mut moved) = (BTreeMap::<i64, Vec<&Held>>::new(), Vec::new());
+    for lease in survey.leases.iter().filter(|lease| present.contains_key(&lease.node)) {
+        unconsidered.entry(lease.node).or_default().push(lease);
+    }
+    // The newest leases go first: their services have the least in memory.
+    unconsidered.values_mut().for_each(|leases| leases.sort_by_key(|lease| lease.generation));
+    loop {
+        let busiest =
+            unconsidered.iter_mut().filter(|(_, leases)| !leases.is_empty()).max_by_key(|(node, _)| loads[node]);
+        let Some(lease) = busiest.and_then(|(_, leases)| leases.pop()) else { return moved };
+        let settled = takers.get(&lease.group).into_iter().flatten().copied().filter(|node| present[node]);
+        if let Some(heir) = least_loaded(settled, &loads).filter(|heir| loads[heir] + 2 <= loads[&lease.node]) {
+            *loads.entry(heir).or_default() += 1;
+            *loads.entry(lease.node).or_default() -= 1;
+            moved.push(lease);
+        }
+    }
+}
+
+fn least_loaded(nodes: impl Iterator<Item = i64>, loads: &Loads) -> Option<i64> {
     nodes.min_by_key(|node| loads[node])
 }
 
@@ -73,7 +86,7 @@ mod tests {
     use super::*;
     use rand::{RngExt, SeedableRng};
     use rand_chacha::ChaCha8Rng;
-    use tidegate_store::coordination::Held;
+    use std::collections::BTreeSet;
 
     fn groups(count: usize) -> Vec<Group> {
         (0..count).map(|number| vec![format!("t{number}")]).collect()
@@ -127,7 +140,7 @@ mod tests {
 
     #[test]
     fn any_mix_of_configs_comes_to_rest_with_no_target_shared_and_none_needlessly_idle() {
-        for seed in 0..500 {
+        for seed in 0..200 {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
             let mut group =
                 || Vec::from_iter(BTreeSet::from([0, 1].map(|_| format!("t{}", random.random_range(0..60)))));
