@@ -8,20 +8,34 @@ use aws_smithy_types::body::SdkBody;
 use http_body_util::{BodyExt, Limited};
 use std::sync::LazyLock;
 use std::time::Duration;
+use url::Host;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_REPLY: usize = 4 << 20;
 
-static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
+static REMOTE: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| builder().build());
+/// For loopback and the link-local credential endpoints, whose plain-text keys must not pass through a proxy.
+static NEARBY: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| builder().no_proxy().build());
+
+fn builder() -> reqwest::ClientBuilder {
     // An error only says that a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()
-});
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT)
+}
+
+fn is_nearby(host: &str) -> bool {
+    match Host::parse(host) {
+        Ok(Host::Ipv4(address)) => address.is_loopback() || address.is_link_local(),
+        Ok(Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local(),
+        _ => host == "localhost",
+    }
+}
 
 pub async fn exchange(request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, Error> {
     let unreachable = |error: &reqwest::Error| Error::Unavailable(format!("cannot reach AWS: {}", with_causes(error)));
-    let client = CLIENT.as_ref().map_err(unreachable)?;
+    let client = if request.uri().host().is_some_and(is_nearby) { &NEARBY } else { &REMOTE };
+    let client = client.as_ref().map_err(unreachable)?;
     let response = async { client.execute(request.try_into()?).await }.await;
     let (head, body) = http::Response::from(response.map_err(|error| unreachable(&error.without_url()))?).into_parts();
     let body = Limited::new(body, LARGEST_REPLY).collect().await;
