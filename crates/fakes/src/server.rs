@@ -51,6 +51,7 @@ async fn respond(
         headers: head.headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect(),
         body: serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default(),
         is_write: false,
+        reply: json!(null),
     };
     request.is_write = dialect.is_write(&request);
     let (mishap, reply) = handle(dialect, &mut world.lock().unwrap(), &request);
@@ -66,7 +67,6 @@ async fn respond(
 }
 
 fn handle(dialect: &dyn Dialect, world: &mut World, request: &Request) -> (Option<Mishap>, Reply) {
-    world.requests.push(request.clone());
     let mishap = world.outage.or_else(|| request.is_write.then(|| world.next_writes.pop_front())?);
     let echo = format!("cannot serve the holder of {}", request.credential());
     let reply = match mishap {
@@ -81,6 +81,7 @@ fn handle(dialect: &dyn Dialect, world: &mut World, request: &Request) -> (Optio
         }
         Some(Mishap::LoseReply) | None => dialect.answer(world, request),
     };
+    world.requests.push(Request { reply: serde_json::from_str(&reply.body).unwrap_or_default(), ..request.clone() });
     (mishap, reply)
 }
 

@@ -93,6 +93,8 @@ pub struct Request {
     /// `Null` if it is not JSON.
     pub body: Value,
     pub is_write: bool,
+    /// The JSON of the answer.
+    pub reply: Value,
 }
 
 impl Request {

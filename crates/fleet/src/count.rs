@@ -48,16 +48,33 @@ pub struct Count {
     accepted: Option<u32>,
     in_flight: Option<u32>,
     written_at: Option<Instant>,
+    /// The latest write failed in a way that leaves its effect unknown.
+    is_open: bool,
     /// What a lagging read could show, and until when.
     echoes: Vec<(RangeInclusive<u32>, Instant)>,
-    /// What our writes may have left behind unseen. Each lasts through the first read after its time.
-    doubts: Vec<(RangeInclusive<u32>, Outcome, Instant)>,
+    doubts: Vec<Doubt>,
+}
+
+/// What a write of ours may have left behind unseen. It lasts through the first read after its time.
+struct Doubt {
+    counts: RangeInclusive<u32>,
+    was_accepted: bool,
+    until: Instant,
 }
 
 impl Count {
     pub fn new(manner: Manner) -> Self {
         let (echoes, doubts) = (Vec::new(), Vec::new());
-        Self { manner, confirmed: None, accepted: None, in_flight: None, written_at: None, echoes, doubts }
+        Self {
+            manner,
+            confirmed: None,
+            accepted: None,
+            in_flight: None,
+            written_at: None,
+            is_open: false,
+            echoes,
+            doubts,
+        }
     }
 
     pub fn believed(&self) -> Option<u32> {
@@ -74,9 +91,7 @@ impl Count {
 
     /// Whether the platform has `count`, with no write of ours that could yet change it.
     pub fn is_surely(&self, count: u32) -> bool {
-        let is_open =
-            self.doubts.iter().any(|(counts, outcome, _)| *outcome != Outcome::Accepted && *counts != (count..=count));
-        self.believed() == Some(count) && self.in_flight.is_none() && !is_open
+        self.believed() == Some(count) && self.in_flight.is_none() && !self.is_open
     }
 
     pub fn begin_write(&mut self, count: u32) {
@@ -88,32 +103,35 @@ impl Count {
         if outcome == Outcome::Refused && !self.manner.stepwise {
             return;
         }
-        let from = self.believed().unwrap_or(count);
-        let reached = if self.manner.stepwise { from.min(count)..=from.max(count) } else { count..=count };
-        let lag_ends = now + self.manner.lag;
-        // Without reads nothing expires, so a retry must replace its earlier entries.
-        self.echoes.retain(|(_, until)| *until > now);
-        self.doubts.retain(|(counts, earlier, _)| (counts, *earlier) != (&reached, outcome));
-        if outcome == Outcome::Accepted {
-            self.echoes.extend([(from..=from, lag_ends), (reached.clone(), lag_ends)]);
+        let (from, lag_ends, was_accepted) = (self.believed(), now + self.manner.lag, outcome == Outcome::Accepted);
+        let other_end = from.filter(|_| self.manner.stepwise).unwrap_or(count);
+        let counts = count.min(other_end)..=count.max(other_end);
+        if was_accepted {
+            let unsure = self.doubts.iter().filter(|doubt| !doubt.was_accepted).map(|doubt| doubt.counts.clone());
+            let on_the_way = self.manner.stepwise.then(|| counts.clone());
+            let earlier: Vec<_> = unsure.chain(on_the_way).chain(from.map(|from| from..=from)).collect();
+            earlier.into_iter().for_each(|counts| self.echo(counts, lag_ends));
             self.accepted = Some(count);
         }
-        self.doubts.push((reached, outcome, lag_ends + LATE_WRITE));
-        self.written_at = Some(now);
+        // Without reads nothing expires, so a retry must replace its earlier entry.
+        self.doubts.retain(|doubt| (&doubt.counts, doubt.was_accepted) != (&counts, was_accepted));
+        self.doubts.push(Doubt { counts, was_accepted, until: lag_ends + LATE_WRITE });
+        (self.written_at, self.is_open) = (Some(now), !was_accepted);
     }
 
     pub fn read(&mut self, count: u32, started: Instant) -> Verdict {
+        self.echoes.retain(|(_, until)| started < *until);
         let overlaps_write = self.in_flight.is_some() || self.written_at.is_some_and(|at| started <= at);
-        let is_echo = self.echoes.iter().any(|(counts, until)| counts.contains(&count) && started < *until);
         let Some(believed) = self.believed().filter(|_| self.confirmed.is_some() || !overlaps_write) else {
             self.confirmed = Some(count);
             return Verdict::Adopted;
         };
-        if overlaps_write || (is_echo && count != believed) {
+        // Even the expected count proves nothing if the target had it a moment ago too.
+        if overlaps_write || self.echoes.iter().any(|(counts, _)| counts.contains(&count)) {
             return Verdict::Lagging;
         }
         let is_ours = self.confirmed.is_none_or(|confirmed| confirmed == count)
-            || self.doubts.iter().any(|(counts, ..)| counts.contains(&count));
+            || self.doubts.iter().any(|doubt| doubt.counts.contains(&count));
         let verdict = match self.accepted {
             _ if count == believed => Verdict::Confirmed,
             Some(accepted) if is_ours => Verdict::Undone(accepted),
@@ -121,14 +139,19 @@ impl Count {
             _ => Verdict::Foreign { from: believed },
         };
         if verdict == Verdict::Adopted {
-            self.echoes.push((believed..=believed, started + self.manner.lag));
+            self.echo(believed..=believed, started + self.manner.lag);
         }
-        self.doubts.retain(|(counts, outcome, until)| {
-            let is_settled =
-                *counts == (count..=count) || (*outcome == Outcome::Accepted && verdict == Verdict::Confirmed);
-            !is_settled && started < *until
-        });
+        self.doubts.retain(|doubt| started < doubt.until && !(doubt.was_accepted && verdict == Verdict::Confirmed));
+        if self.doubts.iter().all(|doubt| doubt.counts == (count..=count)) {
+            self.doubts.clear();
+            self.is_open = false;
+        }
         (self.confirmed, self.accepted) = (Some(count), None);
         verdict
+    }
+
+    fn echo(&mut self, counts: RangeInclusive<u32>, until: Instant) {
+        self.echoes.retain(|(earlier, _)| *earlier != counts);
+        self.echoes.push((counts, until));
     }
 }

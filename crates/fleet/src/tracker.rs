@@ -92,7 +92,9 @@ impl Tracker {
     pub fn state(&self) -> FleetState {
         let status = self.status.clone().map(|status| {
             let replicas = self.count.believed().unwrap_or(status.replicas);
-            let ceiling = status.ceiling.into_iter().chain(self.limit.map(|(limit, _)| limit)).min();
+            let ceilings = status.ceiling.into_iter().chain(self.limit.map(|(limit, _)| limit));
+            // A count that the platform runs is one that it allows, and a wrong ceiling must not force a fall.
+            let ceiling = ceilings.min().map(|ceiling| ceiling.max(status.replicas));
             let ready = status.ready.map(|ready| ready.min(replicas));
             Status { replicas, ready, ceiling, deploying: status.deploying || self.awaits_deploy(), ..status }
         });

@@ -65,9 +65,12 @@ impl Dialect for Ecs {
 }
 
 fn service(name: &str, target: &Target) -> Value {
+    let done = json!([{"status": "PRIMARY", "rolloutState": "COMPLETED"}]);
+    let rolling = json!([{"status": "PRIMARY", "rolloutState": "IN_PROGRESS"}, {"status": "ACTIVE"}]);
+    let deployments = if target.deploying { rolling } else { done };
     json!({
         "serviceName": name, "status": "ACTIVE", "taskDefinition": format!("task-definition/{name}"),
         "desiredCount": target.count, "runningCount": target.ready(), "pendingCount": target.count - target.ready(),
-        "deployments": [{"status": "PRIMARY", "rolloutState": if target.deploying { "IN_PROGRESS" } else { "COMPLETED" }}],
+        "deployments": deployments,
     })
 }
