@@ -5,7 +5,7 @@ use crate::platform::read_alone;
 use crate::{Batch, Change, Error, ErrorKind, Facts, Finding, Platform, Quota, Status, Statuses, validate};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -82,7 +82,9 @@ struct Service {
     task_definition: Option<String>,
     scheduling_strategy: Option<String>,
     #[serde(default)]
-    deployments: Vec<Value>,
+    deployments: Vec<IgnoredAny>,
+    #[serde(default)]
+    task_sets: Vec<IgnoredAny>,
 }
 
 impl Ecs {
@@ -118,12 +120,13 @@ impl Ecs {
                 format!("the ECS service {name} is a daemon, which has no count"),
             ));
         }
-        let Service { desired_count, running_count, deployments, .. } = service;
+        let Service { desired_count, running_count, deployments, task_sets, .. } = service;
         let mut status = Status {
             replicas: *desired_count,
             ready: Some(*running_count.min(desired_count)),
             draining: running_count.saturating_sub(*desired_count),
-            deploying: deployments.len() > 1 || deployments.iter().any(|one| one["rolloutState"] == "IN_PROGRESS"),
+            // A lone deployment replaces nothing, even while it is IN_PROGRESS. CodeDeploy uses task sets instead.
+            deploying: deployments.len() > 1 || task_sets.len() > 1,
             ..Status::default()
         };
         if let Some(definition) = &service.task_definition {

@@ -101,10 +101,11 @@ impl Mount {
         Some(std::fs::read_to_string(self.0.join("namespace")).ok()?.trim().into())
     }
 
-    /// Trusts the cluster's own CA and no other.
+    /// Trusts the cluster's own CA and no other. The API server is inside the cluster, where no proxy reaches.
     pub fn service_account(&self) -> Option<ServiceAccount> {
         let roots = reqwest::Certificate::from_pem_bundle(&std::fs::read(self.0.join("ca.crt")).ok()?).ok();
-        let client = client_builder().tls_certs_only(roots.filter(|roots| !roots.is_empty())?).build().ok()?;
+        let client =
+            client_builder().no_proxy().tls_certs_only(roots.filter(|roots| !roots.is_empty())?).build().ok()?;
         Some(ServiceAccount { client, token_file: self.0.join("token") })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::objects::{List, Scalable};
 use super::{Access, Kind};
-use crate::api::{Api, Call, MOST_PAGES};
+use crate::api::{Api, Call, Fault, MOST_PAGES};
 use crate::{Error, Listed};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -67,7 +67,7 @@ impl Namespace {
             "spec": {"resourceAttributes": attributes},
         });
         let call = self.api.post(&["apis", "authorization.k8s.io", "v1", "selfsubjectaccessreviews"], &review);
-        Ok(call.fetch::<Value>().await?["status"]["allowed"] == true)
+        call.fetch::<Value>().await?["status"]["allowed"].as_bool().ok_or_else(|| self.api.explain(Fault::NotJson))
     }
 }
 
