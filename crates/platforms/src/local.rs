@@ -14,7 +14,6 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 use tidegate_process::{Signal, Table};
 use tidegate_wire::setting::{Duration, Secret};
 use tokio::sync::Notify;
@@ -142,7 +141,7 @@ impl Platform for Local {
 
     async fn read(&self) -> Result<Status, Error> {
         let (draining, members): (Vec<_>, Vec<_>) = self.replicas().values().cloned().partition(|one| one.is_removed());
-        let table = if members.is_empty() { Arc::default() } else { processes().await };
+        let table = Table::read();
         let described: Vec<crate::Replica> = members.iter().map(|member| member.describe(&table)).collect();
         let crashing: Vec<(&str, String)> = members.iter().filter_map(|one| Some((&*one.id, one.crash()?))).collect();
         let warning = crashing.first().map(|(id, end)| {
@@ -189,16 +188,4 @@ impl Drop for Local {
     fn drop(&mut self) {
         self.replicas().values().for_each(|replica| replica.remove());
     }
-}
-
-/// The machine's processes, listed at most once a second for all fleets together.
-async fn processes() -> Arc<Table> {
-    static LATEST: tokio::sync::Mutex<Option<(Instant, Arc<Table>)>> = tokio::sync::Mutex::const_new(None);
-    let mut latest = LATEST.lock().await;
-    if let Some((_, table)) = latest.as_ref().filter(|(at, _)| at.elapsed().as_secs() < 1) {
-        return Arc::clone(table);
-    }
-    let table = Arc::new(tokio::task::spawn_blocking(Table::read).await.unwrap_or_default());
-    *latest = Some((Instant::now(), Arc::clone(&table)));
-    table
 }

@@ -1,6 +1,6 @@
 //! The supervisor's handle on a command and all that it starts.
 
-use crate::table::{self, Table};
+use crate::Table;
 use crate::watchdog;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group};
 use std::io::{self, Read, Write};
@@ -69,15 +69,18 @@ impl Group {
         self.0.command.as_raw_pid().unsigned_abs()
     }
 
-    /// The command's live processes, descendants included.
+    /// The command's processes, descendants included. Where those cannot be listed, it is the command's alone.
     pub fn pids(&self, table: &Table) -> Vec<u32> {
-        table.family(self.0.watchdog, self.pid()).iter().map(|process| process.pid).collect()
+        if self.try_wait().is_some() {
+            return Vec::new();
+        }
+        table.walk(self.0.watchdog, self.pid(), |_| true).unwrap_or_else(|| vec![self.pid()])
     }
 
     /// Signals the command and, since a shell passes nothing on, what it runs if it is one.
     pub fn signal(&self, signal: Signal) {
         if self.try_wait().is_none() {
-            self.0.signal_heads(signal, table::is_shell, &mut Vec::new());
+            self.0.signal_heads(signal, &mut Vec::new());
         }
     }
 
@@ -151,23 +154,23 @@ impl Shared {
     fn ask_to_stop(&self, state: &mut State) {
         state.grace_ends.get_or_insert_with(|| after(watchdog::clock(), self.stop.grace));
         self.send_deadline(state);
-        // What a shell starts after it was asked to stop is its cleaning up.
-        let asked = state.asked_to_stop.clone();
-        self.signal_heads(
-            self.stop.signal,
-            |pid| !asked.contains(&pid) && table::is_shell(pid),
-            &mut state.asked_to_stop,
-        );
+        self.signal_heads(self.stop.signal, &mut state.asked_to_stop);
     }
 
-    /// Signals the heads of the family that are not yet in `signalled`, and adds them to it.
-    fn signal_heads(&self, signal: Signal, is_shell: impl Fn(u32) -> bool, signalled: &mut Vec<u32>) {
+    /// Signals the processes that no other will pass a signal on to, unless they are in `signalled`, and adds them.
+    /// A worker's own children are left to it, since a pool's process or a job's `ffmpeg` would die of the signal.
+    fn signal_heads(&self, signal: Signal, signalled: &mut Vec<u32>) {
         let (table, group) = (Table::read(), self.command.as_raw_pid().unsigned_abs());
-        if table.is_empty() && signalled.is_empty() {
-            signalled.push(group);
-            let _ = kill_process_group(self.command, signal);
-        }
-        for head in table::heads(&table.family(self.watchdog, group), is_shell) {
+        // What a shell starts after it was signalled is its cleaning up.
+        let Some(heads) = table.walk(self.watchdog, group, |pid| !signalled.contains(&pid) && table.is_shell(pid))
+        else {
+            if signalled.is_empty() {
+                signalled.push(group);
+                let _ = kill_process_group(self.command, signal);
+            }
+            return;
+        };
+        for head in heads {
             if let Some(pid) = Pid::from_raw(head.cast_signed()).filter(|_| !signalled.contains(&head)) {
                 signalled.push(head);
                 let _ = kill_process(pid, signal);

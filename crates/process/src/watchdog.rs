@@ -42,9 +42,8 @@ pub fn interpose(command: &mut Command, socket: &UnixStream) {
 fn split(socket: RawFd) -> io::Result<()> {
     extern "C" fn wake(_: libc::c_int) {}
 
-    let watchdog = process::getpid();
     #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(watchdog))?;
+    process::set_child_subreaper(Some(process::getpid()))?;
     // SAFETY: this process has one thread, and the pointers are to live values.
     let forked = unsafe {
         libc::sigprocmask(libc::SIG_SETMASK, &signals(libc::sigfillset), ptr::null_mut());

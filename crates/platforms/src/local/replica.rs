@@ -69,10 +69,7 @@ impl Replica {
 
     pub fn describe(&self, table: &Table) -> crate::Replica {
         let state = self.state();
-        let pids = state.running.iter().flat_map(|(group, _)| {
-            // The table may be older than the command.
-            std::iter::once(group.pid()).chain(group.pids(table).into_iter().filter(|pid| *pid != group.pid()))
-        });
+        let pids = state.running.iter().flat_map(|(group, _)| group.pids(table));
         let ready = state.running.is_some() && !state.is_crashing();
         crate::Replica { id: self.id.clone(), ready, pids: pids.collect() }
     }

@@ -1,5 +1,6 @@
 use super::*;
 use serde_json::{Value, json};
+use std::time::Instant;
 use tempfile::TempDir;
 
 /// Notes its start and its stop in files named after it.
