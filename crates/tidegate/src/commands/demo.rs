@@ -20,7 +20,6 @@ use tokio_util::sync::CancellationToken;
 
 const SERVICE: &str = "worker";
 const MAX_WAIT: Duration = Duration::from_secs(2);
-const MAX: u32 = 10;
 const ANY_PORT: &str = "127.0.0.1:0";
 
 /// Watch real worker processes follow a load that rises and falls
@@ -104,7 +103,7 @@ fn config(folder: &Path, figures: SocketAddr, jobs: SocketAddr) -> anyhow::Resul
         [service.{SERVICE}]
         kind = "worker"
         max_wait = "{MAX_WAIT}"
-        max = {MAX}
+        max = 12
         slots = 1
         boot = "200ms"
         interruptible = true

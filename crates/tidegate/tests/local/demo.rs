@@ -30,19 +30,18 @@ fn the_count_follows_the_load_up_and_down_and_ctrl_c_leaves_nothing() {
     let mut demo = Daemon::spawn(&mut demo(&folder));
     let count_after = |change: &str| {
         let log = demo.log();
-        let rows = log.lines().filter(|line| line.contains(change));
-        rows.map(|row| row.matches('■').count()).max()
+        let rows = log.lines().zip(log.lines().skip(1)).filter(|(_, reason)| reason.contains(change));
+        rows.map(|(row, _)| row.matches('■').count()).max()
     };
-    wait_until("a rise with its reason", 120, || count_after(" up from ").is_some_and(|count| count >= 4));
+    wait_until("a rise with its reason", 120, || count_after(" Up from ").is_some_and(|count| count >= 4));
     // Each worker has a watchdog.
     let processes = eventually("real workers", 60, || Some(descendants(demo.pid())).filter(|pids| pids.len() >= 8));
 
     let log = demo.log();
-    let hint = log.lines().find(|line| line.contains("TIDEGATE_URL=")).unwrap().split_whitespace();
-    let variables = hint.filter_map(|word| word.split_once('='));
+    let variables = log.split_whitespace().filter_map(|word| word.split_once('='));
     assert!(run(Command::new(BINARY).args(["explain", "worker"]).env_clear().envs(variables)).contains("worker"));
 
-    wait_until("a fall with its reason", 120, || count_after(" down from ").is_some());
+    wait_until("a fall with its reason", 120, || count_after(" Down from ").is_some());
     assert!(demo.stop(Signal::INT).success());
     assert!(is_empty(&folder) && !processes.into_iter().any(is_alive));
     assert!(!demo.log().contains('\u{1b}'), "colours are for terminals");

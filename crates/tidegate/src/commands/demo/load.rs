@@ -1,4 +1,4 @@
-//! The demo's load, which repeats every minute.
+//! The demo's load, which repeats.
 
 use super::queue::Queue;
 use std::time::Duration;
@@ -11,18 +11,19 @@ pub struct Phase {
     pub caption: &'static str,
 }
 
-static PHASES: [Phase; 5] = [
+static PHASES: [Phase; 6] = [
     Phase { seconds: 3, jobs_per_second: 2, caption: "It is quiet" },
-    Phase { seconds: 9, jobs_per_second: 25, caption: "A rush begins" },
-    Phase { seconds: 20, jobs_per_second: 2, caption: "The rush is over" },
-    Phase { seconds: 12, jobs_per_second: 12, caption: "A smaller wave comes" },
-    Phase { seconds: 16, jobs_per_second: 2, caption: "The wave has passed" },
+    Phase { seconds: 8, jobs_per_second: 25, caption: "A rush begins" },
+    Phase { seconds: 6, jobs_per_second: 2, caption: "The rush is over" },
+    Phase { seconds: 8, jobs_per_second: 35, caption: "A bigger one comes" },
+    Phase { seconds: 10, jobs_per_second: 12, caption: "It eases" },
+    Phase { seconds: 10, jobs_per_second: 2, caption: "It has passed" },
 ];
 
 pub fn phase_at(elapsed: Duration) -> &'static Phase {
-    let seconds = PHASES.iter().flat_map(|phase| std::iter::repeat_n(phase, phase.seconds as usize));
+    let mut seconds = PHASES.iter().flat_map(|phase| std::iter::repeat_n(phase, phase.seconds as usize));
     let period = seconds.clone().count() as u64;
-    seconds.clone().nth((elapsed.as_secs() % period) as usize).unwrap_or(&PHASES[0])
+    seconds.nth((elapsed.as_secs() % period) as usize).unwrap_or(&PHASES[0])
 }
 
 pub async fn generate(queue: &Queue) -> ! {

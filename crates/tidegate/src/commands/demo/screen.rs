@@ -1,7 +1,7 @@
 //! What the demo prints: plain lines that read as well in a log as on a terminal.
 
 use super::queue::Queue;
-use super::{MAX, MAX_WAIT, SERVICE, load, worker};
+use super::{MAX_WAIT, SERVICE, load, worker};
 use anstyle::{AnsiColor, Style};
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -13,6 +13,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const BAR: Style = AnsiColor::Cyan.on_default();
+const NOTE_INDENT: &str = "       ";
 const ROW_EVERY: Duration = Duration::from_secs(2);
 
 pub fn introduce(server: SocketAddr, token: &str) -> io::Result<()> {
@@ -20,10 +21,13 @@ pub fn introduce(server: SocketAddr, token: &str) -> io::Result<()> {
     writeln!(
         anstream::stdout(),
         "{BOLD}tidegate runs the fewest workers that start every job within {MAX_WAIT}.{BOLD:#}
-The server and the worker processes are real. A job takes {job}, which tidegate has to find out.
+The server and the worker processes are real. A job takes {job}, which
+tidegate has to find out.
 
 Ask it why, from another terminal (Ctrl-C ends the demo):
-  TIDEGATE_URL=http://{server} TIDEGATE_TOKEN={token} tidegate explain {SERVICE}
+  TIDEGATE_URL=http://{server} \\
+    TIDEGATE_TOKEN={token} \\
+    tidegate explain {SERVICE}
 
 {DIM} time  jobs/s  waiting   oldest  workers{DIM:#}"
     )
@@ -60,19 +64,38 @@ pub fn conclude(queue: &Queue) -> io::Result<()> {
     writeln!(
         anstream::stdout(),
         "\n{} jobs were done. The workers have stopped, and nothing is left behind.
-Next, `tidegate init` in your application's folder writes a configuration for it.",
+Next, run `tidegate init` in your application's folder.",
         queue.figures().completed
     )
 }
 
 fn because(change: &ChangeRecord) -> String {
-    format!("{} from {}: {}", if change.to > change.from { "up" } else { "down" }, change.from, change.reason)
+    format!(
+        "{} from {} to {}: {}",
+        if change.to > change.from { "Up" } else { "Down" },
+        change.from,
+        change.to,
+        change.reason
+    )
 }
 
 fn row(elapsed: Duration, queue: &Queue, replicas: u32, note: &str) -> io::Result<()> {
     let (seconds, load, figures) = (elapsed.as_secs(), load::phase_at(elapsed).jobs_per_second, queue.figures());
     let numbers =
         format!("{seconds:>3} s  {load:>6}  {:>7}  {:>5.1} s  {replicas:>2}", figures.waiting, figures.wait_seconds);
-    let gap = if note.is_empty() { 0 } else { MAX.saturating_sub(replicas) as usize + 2 };
-    writeln!(anstream::stdout(), "{numbers} {BAR}{}{BAR:#}{:gap$}{note}", "■".repeat(replicas as usize), "")
+    let (bar, mut screen) = ("■".repeat(replicas as usize), anstream::stdout().lock());
+    writeln!(screen, "{numbers} {BAR}{bar}{BAR:#}")?;
+    wrap(note).iter().try_for_each(|line| writeln!(screen, "{NOTE_INDENT}{DIM}{line}{DIM:#}"))
+}
+
+/// Lines that fit a terminal of 80 columns after the indent.
+fn wrap(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if NOTE_INDENT.len() + line.len() + word.len() < 79 => line.extend([" ", word]),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
 }
