@@ -1,12 +1,16 @@
 //! The same settings as a tidegate.toml, for moving on to the server.
 
 use crate::settings::{Settings, Target};
+use tidegate_config::literal;
 use tidegate_wire::setting::Duration;
+
+/// The most that a source takes.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub fn config(settings: &Settings, enabled: bool) -> String {
     let Settings { queue, bounds, rule, .. } = settings;
     let (min, max, url) = (bounds.min, bounds.max, literal(&settings.queue_url));
-    let (interval, timeout) = (Duration(settings.interval), Duration(settings.timeout));
+    let (interval, timeout) = (Duration(settings.interval).min(LONGEST_INTERVAL), Duration(settings.timeout));
     let (per_replica, window, spacing) = (rule.per_replica, rule.downscale_window, rule.min_scale_interval);
     let ramp = rule.ramp_at.map(|depth| format!(", ramp_at = {depth}")).unwrap_or_default();
     let dry_run = if enabled { "" } else { "# QUIVR_AUTOSCALER_ENABLED is false.\ndry_run = true\n" };
@@ -46,11 +50,6 @@ platform.railway = {{ service = {service}, environment = {environment}, token = 
     }
 }
 
-/// A TOML string in which no variable is expanded.
-fn literal(text: &str) -> toml::Value {
-    text.replace("${", "$${").into()
-}
-
 #[cfg(test)]
 mod tests {
     use crate::settings::tests::settings;
@@ -58,7 +57,8 @@ mod tests {
     #[test]
     fn the_config_loads_with_the_same_rule_and_holds_no_secret() {
         let kubernetes = [("_BACKEND", "kubernetes"), ("_KUBERNETES_DEPLOYMENT", "worker"), ("_QUEUE", "live")];
-        let unusual = [("_DOWNSCALE_WINDOW", "1.5h30m"), ("_MIN_SCALE_INTERVAL", "0"), ("_MIN", "2")];
+        let unusual =
+            [("_DOWNSCALE_WINDOW", "1.5h30m"), ("_MIN_SCALE_INTERVAL", "0"), ("_MIN", "2"), ("_INTERVAL", "2h")];
         let hostile =
             [("QUIVR_QUEUE_URL", "http://quivr/\"${HOME}\\"), ("TIDEGATE_RAILWAY_API_URL", "http://127.0.0.1:1")];
         for (changes, enabled) in [(&[][..], true), (&kubernetes, true), (&unusual, false), (&hostile, true)] {
