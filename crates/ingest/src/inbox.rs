@@ -62,7 +62,7 @@ struct Arrival {
 impl Inbox {
     /// Starts from what [`Inbox::agents`] and [`Inbox::exceptions`] gave before a restart.
     pub fn restored(agents: Vec<Agent>, exceptions: Vec<Exception>) -> Self {
-        Self { agents: Agents::restored(agents, exceptions), ..Self::default() }
+        Self { web: Web::restored(agents.len()), agents: Agents::restored(agents, exceptions), ..Self::default() }
     }
 
     /// Takes a report's job rows, and its web rows if `take_web_rows`. Without a `max_wait`, `late` is unknown.
@@ -103,13 +103,22 @@ impl Inbox {
     }
 
     /// The web signals, if a report has come since the previous take. Each request is in exactly one take.
+    ///
+    /// After a restart or a silence it waits one interval for the whole fleet, unless requests are late.
     pub fn take_web(&mut self, now: f64) -> Option<WebSignals> {
         self.web.take(now)
     }
 
     /// Every queue's newest figures, unless no job rows have come lately.
     pub fn jobs(&self, now: f64) -> Option<Reading> {
-        is_fresh(self.job_arrival, now).then(|| self.jobs.reading(now))
+        self.jobs_of(now, |_| true)
+    }
+
+    /// [`Inbox::jobs`], with job guards only if the service `claims` a queue that has them.
+    ///
+    /// Another service's guards must not make it seem that this one's workers are listed, and that there are none.
+    pub fn jobs_of(&self, now: f64, claims: impl Fn(&str) -> bool) -> Option<Reading> {
+        is_fresh(self.job_arrival, now).then(|| self.jobs.reading(now, &claims))
     }
 
     /// The replicas that have lately reported on shared queues.

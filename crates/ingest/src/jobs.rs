@@ -107,10 +107,10 @@ impl Jobs {
         newly_waiting
     }
 
-    pub fn reading(&self, now: f64) -> Reading {
+    pub fn reading(&self, now: f64, claims: &dyn Fn(&str) -> bool) -> Reading {
         let mut reading = Reading::default();
         self.add_gauges(now, &mut reading);
-        if !self.completed.is_empty() {
+        if self.completed.keys().any(|queue| claims(queue)) {
             self.add_guards(now, &mut reading);
         }
         reading

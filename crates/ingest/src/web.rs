@@ -33,6 +33,10 @@ pub(crate) struct Web {
     /// By sender and lane. Anonymous replicas can share a pid, and then take one lane each.
     processes: BTreeMap<(Sender, usize), Process>,
     untaken: Option<Untaken>,
+    /// Several processes reported before a restart or a long silence, and none has since.
+    awaits_fleet: bool,
+    /// When reports from a fleet resumed, and how long it takes until every process has been heard.
+    resumed: Option<(f64, f64)>,
     /// Requests since the last one with a queue time, and queue times since the last one above zero.
     unmeasured: u64,
     zeros: u64,
@@ -86,6 +90,10 @@ impl Process {
 }
 
 impl Web {
+    pub fn restored(processes: usize) -> Self {
+        Self { awaits_fleet: processes > 1, ..Self::default() }
+    }
+
     /// Whether the report comes from a process that serves requests.
     pub fn wants(&self, report: &Report) -> bool {
         let is_known = || !report.sender.is_anonymous() && self.processes.contains_key(&(report.sender.clone(), 0));
@@ -94,6 +102,10 @@ impl Web {
 
     /// Gives the number of requests, and of late ones.
     pub fn accept(&mut self, now: f64, report: &Report, max_wait: Option<Duration>) -> (u64, u64) {
+        let was_silent = self.processes.len() > 1 && !self.has_live_process(now);
+        if std::mem::take(&mut self.awaits_fleet) || was_silent {
+            self.resumed = Some((now, report.timing.interval));
+        }
         let key = (report.sender.clone(), self.lane(now, report));
         let process = self.processes.entry(key).or_insert(Process { heard_at: f64::MIN, ..Process::default() });
         let (requests, waits) = (process.count(&report.web), &report.web.waits);
@@ -128,6 +140,11 @@ impl Web {
     }
 
     pub fn take(&mut self, now: f64) -> Option<WebSignals> {
+        // Until every process has been heard again, the sums would pass for a fall in load. Lateness cannot wait.
+        let is_partial = self.resumed.is_some_and(|(at, interval)| within(now, at, interval));
+        if is_partial && self.untaken.as_ref()?.late <= Some(0) {
+            return None;
+        }
         let Untaken { waits, completed, late } = self.untaken.take()?;
         let live = || self.processes.iter().filter(|(_, process)| process.is_live(now));
         // With no process left, as when the last one has said goodbye, the load is unknown rather than nothing.
@@ -135,8 +152,8 @@ impl Web {
             return None;
         }
         let throughput = live().fold(0.0, |sum, (_, process)| sum + process.throughput);
-        let is_partial = live().any(|(_, process)| process.busy.is_none() && process.throughput > 0.0);
-        let busy = live().filter_map(|(_, process)| process.busy).reduce(|a, b| a + b).filter(|_| !is_partial);
+        let has_older_agent = live().any(|(_, process)| process.busy.is_none() && process.throughput > 0.0);
+        let busy = live().filter_map(|(_, process)| process.busy).reduce(|a, b| a + b).filter(|_| !has_older_agent);
         let is_idle = completed == 0 && busy.is_none_or(|busy| busy < 0.5);
         let wait_ms = waits.percentile(95).or(is_idle.then_some(0));
         let replicas: BTreeSet<&str> = live().map(|((sender, _), _)| &*sender.replica).collect();
@@ -145,7 +162,13 @@ impl Web {
     }
 
     pub fn forget_old(&mut self, now: f64) {
+        let before = self.processes.len();
         self.processes.retain(|_, process| within(now, process.heard_at, 60.0 + 3.0 * process.interval));
+        self.awaits_fleet |= before > 1 && self.processes.len() <= 1 && !self.has_live_process(now);
+    }
+
+    fn has_live_process(&self, now: f64) -> bool {
+        self.processes.values().any(|process| process.is_live(now))
     }
 
     pub fn warning(&self) -> Option<&'static str> {

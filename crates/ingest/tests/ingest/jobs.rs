@@ -79,6 +79,7 @@ fn job_guards_add_up_and_name_idle_replicas() {
         json!(inbox.jobs(103.0).unwrap().workers.unwrap().iter().map(|w| (&w.host, w.busy)).collect::<Vec<_>>())
     };
     assert_eq!(workers(&inbox), json!([["w1", 2], ["w2", 2], ["w3", 0]]));
+    assert_eq!(inbox.jobs_of(102.0, |queue| queue == "other").unwrap().workers, None);
 
     to_worker(&mut inbox, 103.0, &compact("w2", 2, json!({"last": true, "jobs": {"mail": {"completed": 2}}})));
     assert_eq!(workers(&inbox), json!([["w1", 2], ["w3", 0]]));

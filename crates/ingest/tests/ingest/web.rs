@@ -23,6 +23,21 @@ fn staggered_reports_give_a_steady_load_and_count_once() {
 }
 
 #[test]
+fn the_first_reports_after_a_restart_or_a_silence_do_not_pass_for_the_whole_fleet() {
+    let mut inbox = Inbox::restored(vec![Default::default(); 2], Vec::new());
+    for start in [0, 40, 400] {
+        let mut report = |replica, offset: u32| {
+            let now = start + offset;
+            to_web(&mut inbox, now.into(), &v3(replica, requests(now, 100, 5, 200)));
+            inbox.take_web(now.into()).map(|signals| (signals.completed, signals.reporting))
+        };
+        assert_eq!([report("web.1", 0), report("web.2", 5), report("web.1", 11)], [None, None, Some((300, Some(2)))]);
+    }
+    to_web(&mut inbox, 900.0, &v3("web.1", requests(900, 100, 500, 200)));
+    assert_eq!(inbox.take_web(900.0).unwrap().late, Some(100));
+}
+
+#[test]
 fn a_replica_that_stops_leaves_the_rates() {
     let mut inbox = Inbox::default();
     let load = json!({"web": {"waits": [100], "busy_ms": 20_000}});
