@@ -1,6 +1,7 @@
 //! Posting to the server, whose URL holds a token that must reach no log.
 
 use crate::log::Log;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -61,6 +62,12 @@ impl Client {
     pub(super) fn send(&self, post: &Post, log: &Log) -> Result<Vec<u8>, Failure> {
         let shown = &post.body[..post.body.floor_char_boundary(2048)];
         log.debug(format_args!("Reporting {} bytes to {}: {shown:?}", post.body.len(), post.suffix));
+        // The HTTP client panics if, for one, the system refuses it a thread for a DNS look-up.
+        let panicked = |_| Err(Failure { reason: "the HTTP client panicked".into(), is_final: false });
+        catch_unwind(AssertUnwindSafe(|| self.post(post))).unwrap_or_else(panicked)
+    }
+
+    fn post(&self, post: &Post) -> Result<Vec<u8>, Failure> {
         let Self::Http { http, url, .. } = self else { return Ok(Vec::new()) };
         let request = http.post(format!("{url}{}", post.suffix)).content_type(post.content_type);
         let reason = |error: ureq::Error| error.to_string().replace(url, "[the URL]");

@@ -91,6 +91,23 @@ fn no_failure_ends_the_reporter_or_loses_or_repeats_a_request() {
 }
 
 #[test]
+fn https_needs_no_provider_from_the_application_and_checks_the_certificate() {
+    let (folder, port) = (tempfile::TempDir::new().unwrap(), tidegate_testkit::free_port());
+    let openssl = |arguments: &str| {
+        let mut command = std::process::Command::new("openssl");
+        command.args(arguments.split(' ')).current_dir(folder.path());
+        command
+    };
+    tidegate_testkit::run(&mut openssl("req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key -out cert"));
+    let _server = tidegate_testkit::Daemon::spawn(&mut openssl(&format!(
+        "s_server -www -key key -cert cert -accept 127.0.0.1:{port}"
+    )));
+    let (builder, lines) = quick_agent(&format!("https://127.0.0.1:{port}/api/{TOKEN}"));
+    let _agent = builder.start();
+    wait_until("a refused certificate", 60, || lines.at(Level::Warn).iter().any(|line| line.contains("certificate")));
+}
+
+#[test]
 fn a_refused_report_is_not_resent_and_a_panicking_logger_is_survived() {
     let server = Server::up();
     server.answer_with(&answer(400, ""));
