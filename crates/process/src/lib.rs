@@ -18,6 +18,7 @@
 
 mod group;
 mod table;
+mod title;
 mod watchdog;
 
 pub use group::{Group, Stop, reap_strays};

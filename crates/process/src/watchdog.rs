@@ -9,6 +9,7 @@
 
 #![allow(unsafe_code, reason = "there is no safe fork")]
 
+use crate::title::Title;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::time::{ClockId, clock_gettime};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
@@ -31,15 +32,15 @@ pub fn clock() -> u64 {
 
 /// Makes `command` start a watchdog, whose child then runs the program. `socket` must stay open until the spawn.
 pub fn interpose(command: &mut Command, socket: &UnixStream) {
-    let socket = socket.as_raw_fd();
+    let (socket, title) = (socket.as_raw_fd(), Title::prepare());
     // A group of its own keeps the watchdog clear of whatever is aimed at the supervisor's group.
     command.process_group(0);
     // SAFETY: `split` and all that it calls are async-signal-safe.
-    unsafe { command.pre_exec(move || split(socket)) };
+    unsafe { command.pre_exec(move || split(socket, title.as_ref())) };
 }
 
 /// Forks, and returns only in the process that is to run the program.
-fn split(socket: RawFd) -> io::Result<()> {
+fn split(socket: RawFd, title: Option<&Title>) -> io::Result<()> {
     extern "C" fn wake(_: libc::c_int) {}
 
     #[cfg(target_os = "linux")]
@@ -54,7 +55,10 @@ fn split(socket: RawFd) -> io::Result<()> {
         return Err(io::Error::last_os_error());
     }
     match Pid::from_raw(forked) {
-        Some(command) => watch(command, socket),
+        Some(command) => {
+            title.inspect(|title| title.assume());
+            watch(command, socket)
+        }
         None => prepare_command(),
     }
 }
@@ -75,13 +79,10 @@ fn prepare_command() -> io::Result<()> {
 }
 
 fn watch(command: Pid, socket: RawFd) -> ! {
-    // SAFETY: nothing in this process uses another descriptor again, and the name ends in a NUL.
+    // SAFETY: nothing in this process uses another descriptor again.
     unsafe {
         libc::dup2(socket, SOCKET);
         close_from(SOCKET + 1);
-        // A name of its own, so that `killall -9` of the supervisor spares it.
-        #[cfg(target_os = "linux")]
-        libc::prctl(libc::PR_SET_NAME, c"tg-watchdog".as_ptr());
     }
     report(command.as_raw_pid());
     if !ends_in_time(command) {

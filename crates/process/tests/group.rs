@@ -127,6 +127,17 @@ fn the_group_dies_with_its_watchdog() {
     assert!(lines.next().is_none(), "the pipe closes when its last writer has ended");
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn the_watchdog_does_not_look_like_its_supervisor() {
+    let (_group, mut lines) = start(["sh", "-c", "echo up; echo $PPID; exec sleep 600"], LONG);
+    let watchdog = lines.next().unwrap().unwrap();
+    for file in ["comm", "cmdline"] {
+        let name = std::fs::read_to_string(format!("/proc/{watchdog}/{file}")).unwrap();
+        assert_eq!(name.trim_end_matches(['\0', '\n']), "tg-watchdog");
+    }
+}
+
 /// Runs `test` again in a process of its own, where this function supervises a command until it is killed.
 fn supervisor(test: &str, freeze_with_deadline: bool) -> (Daemon, Vec<u32>) {
     if std::env::var_os("BE_THE_SUPERVISOR").is_some() {
