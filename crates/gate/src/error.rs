@@ -28,6 +28,9 @@ pub enum Error {
     /// The token is empty, or cannot be sent in a header.
     #[error("the gate's token is empty or has characters that a header cannot hold")]
     BadToken,
+    /// `SSL_CERT_FILE` cannot be read.
+    #[error("cannot read the file that SSL_CERT_FILE names: {0}")]
+    Certificates(std::io::Error),
     /// An environment variable is not set.
     #[error("{0} is not set")]
     Unset(&'static str),

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 use tidegate_wire::gate::check_name;
 use ureq::http::{HeaderValue, Response, StatusCode, Uri, header::AUTHORIZATION};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 const LONGEST_REPLY: u64 = 64 * 1024;
 const LONGEST_COMPLAINT: usize = 300;
@@ -35,6 +36,8 @@ pub(crate) enum Failure {
 
 impl Server {
     /// The gate named `gate` on the server at `url`, with that gate's token. Nothing is sent yet.
+    ///
+    /// For `https` it trusts the certificates in `SSL_CERT_FILE` if that is set, and otherwise Mozilla's roots.
     pub fn new(url: &str, gate: &str, token: &str) -> Result<Self, Error> {
         check_name("gate", gate)?;
         let gate_url = format!("{}/v1/gates/{gate}", url.trim().trim_end_matches('/'));
@@ -45,7 +48,7 @@ impl Server {
         let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let mut authorization = header.ok().filter(|_| !token.trim().is_empty()).ok_or(Error::BadToken)?;
         authorization.set_sensitive(true);
-        Ok(Self { agent: agent(), gate_url, authorization })
+        Ok(Self { agent: agent(trusted_roots()?), gate_url, authorization })
     }
 
     /// The gate named `gate` on the server at `TIDEGATE_URL`, with the token in `TIDEGATE_TOKEN`.
@@ -74,11 +77,23 @@ impl fmt::Debug for Server {
     }
 }
 
-fn agent() -> ureq::Agent {
+fn trusted_roots() -> Result<RootCerts, Error> {
+    let Some(file) = std::env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()) else {
+        return Ok(RootCerts::WebPki);
+    };
+    let pem = std::fs::read(file).map_err(Error::Certificates)?;
+    let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    });
+    Ok(certificates.into())
+}
+
+fn agent(roots: RootCerts) -> ureq::Agent {
     #[allow(deprecated, reason = "ring needs only a C compiler, and the application's own provider is left alone")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ureq::Agent::config_builder()
-        .tls_config(ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+        .tls_config(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build())
         .user_agent(concat!("tidegate-gate/", env!("CARGO_PKG_VERSION")))
         .timeout_global(Some(STANDBY_TIMEOUT))
         .http_status_as_error(false)

@@ -76,7 +76,7 @@ impl Replica {
     /// Makes `next` the state, unless another node has written since [`Replica::refresh`].
     pub async fn store(&mut self, next: State, audit: Vec<AuditRecord>) -> Result<bool, StorageError> {
         let is_checkpoint_due = next.is_counting() && self.stored_at.elapsed() >= CHECKPOINT;
-        if next == *self.state && self.version != 0 && !is_checkpoint_due {
+        if next == *self.state && self.version != 0 && audit.is_empty() && !is_checkpoint_due {
             return Ok(true);
         }
         let edit = audit.into_iter().fold(Edit::put(KIND, &self.name, &next).if_version(self.version), Edit::audited);

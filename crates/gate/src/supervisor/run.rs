@@ -230,7 +230,7 @@ impl Run {
     fn on_signal(&mut self, signal: i32) {
         match (signal, &self.command) {
             (SIGCHLD, _) => tidegate_process::reap_strays(),
-            (SIGTERM, _) | (SIGINT | SIGQUIT | SIGHUP, None) => self.end(0, false),
+            (SIGTERM, _) | (SIGINT | SIGQUIT, None) => self.end(0, false),
             (_, Some(command)) => {
                 self.is_interrupted |= matches!(signal, SIGINT | SIGQUIT);
                 Signal::from_named_raw(signal).into_iter().for_each(|signal| command.signal(signal));
