@@ -130,6 +130,7 @@ pub fn rebuild(
     let middle = steps.len() / 2;
     let step = steps.select_nth_unstable_by(middle, f64::total_cmp).1.round().max(1.0);
     scenario.step = step..=step;
+    scenario.change_interval = lines.last().and_then(|seen| seen.change_interval);
     Ok(History { scenario, counted })
 }
 

@@ -16,6 +16,9 @@ pub struct Tally {
     /// Jobs that outlasted their removed replica's grace period.
     pub interrupted: u64,
     pub changes: u32,
+    pub steps: u32,
+    /// The steps at which running jobs kept replicas that the policy would have removed.
+    pub held: u32,
     pub replica_seconds: f64,
     /// The time that finished jobs held their slots.
     pub slot_seconds: f64,
@@ -69,6 +72,8 @@ pub struct Summary {
     pub idle_replicas: f64,
     pub changes: u32,
     pub changes_per_hour: f64,
+    /// The share of steps at which running jobs kept replicas that the policy would have removed.
+    pub held_share: f64,
     /// Jobs that outlasted their removed replica's grace period.
     pub interrupted: u64,
 }
@@ -95,6 +100,7 @@ impl Outcome {
             idle_replicas: (paid - worked) / seconds,
             changes,
             changes_per_hour: f64::from(changes) * 3600.0 / seconds,
+            held_share: f64::from(after.held - before.held) / f64::from((after.steps - before.steps).max(1)),
             interrupted: after.interrupted - before.interrupted,
         }
     }

@@ -27,6 +27,8 @@ pub struct Scenario {
     pub grace: Option<f64>,
     /// The platform lets tidegate choose which replica goes. Otherwise the newest does.
     pub chooses: bool,
+    /// The fewest seconds between changes that the platform can afford.
+    pub change_interval: Option<f64>,
     /// The name of a service in the same run that this one protects.
     pub protects: Option<String>,
     pub events: Vec<(Range<f64>, Event)>,
@@ -123,6 +125,7 @@ impl Scenario {
             step: 1.0..=1.0,
             grace: None,
             chooses: false,
+            change_interval: None,
             protects: None,
             events: Vec::new(),
             edit: None,

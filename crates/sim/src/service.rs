@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use std::time::Duration;
 use tidegate_guards::budget::{Binding, Grant};
 use tidegate_guards::schedule::{self, Limits};
-use tidegate_guards::{Grace, Guards, Situation};
+use tidegate_guards::{Grace, Guards, Hold, Situation};
 use tidegate_policy::{Observation, Policy};
 use tidegate_wire::setting;
 
@@ -56,7 +56,7 @@ impl<'a> Service<'a> {
         let mut observation = self.source.observe(&self.fleet, time);
         let conditions = self.fleet.conditions;
         observation.unusual = conditions.deploying || conditions.pin.is_some();
-        observation.withheld = self.withheld;
+        (observation.withheld, observation.change_interval) = (self.withheld, scenario.change_interval);
         observation.protected_late = scenario.protects.clone().filter(|_| protected_is_late);
         self.follow_schedules(&mut observation);
         if let Some(edit) = scenario.edit {
@@ -69,6 +69,8 @@ impl<'a> Service<'a> {
         let verdict = self.guards.review_within(&situation, |wanted| grant(conditions.budget, wanted));
         self.withheld = verdict.count != decision.target;
         self.fleet.tally.changes += u32::from(verdict.count != self.fleet.count());
+        self.fleet.tally.steps += 1;
+        self.fleet.tally.held += u32::from(verdict.holds.iter().any(Hold::protects_work));
         self.fleet.resize(verdict.count, verdict.remove_first.iter().filter_map(|id| id.parse().ok()), time);
         Some(Step {
             time,

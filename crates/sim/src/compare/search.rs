@@ -1,11 +1,12 @@
 //! Each peer's cheapest settings that keep the promise, found with hindsight.
 //!
-//! A peer has a threshold, a pace of scaling down and a floor. For each pace and floor, the loosest threshold that
-//! keeps the promise is found by bisection. A trial is given up once it is too late or too dear to win.
+//! A peer has a threshold, a floor and a few more knobs. The knobs are turned one at a time, and each position gets the
+//! loosest threshold that keeps the promise. A trial is given up once it is too late or too dear to win.
 
 use super::{opening_fleet, slice_width, work};
 use crate::world::run_sampled;
 use crate::{Job, Outcome, Scenario};
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use tidegate_policy::{Backlog, Band, Rule, Settings};
@@ -17,9 +18,9 @@ const FIXED_SHARE: f64 = 0.1;
 const PEER_SHARE: f64 = 0.35;
 
 /// Thresholds as shares of the promise, from tight to loose.
-const THRESHOLDS: [f64; 7] = [0.03, 0.07, 0.14, 0.25, 0.38, 0.55, 0.8];
-/// The seconds that a peer waits before it scales down.
-const PATIENCE: [u64; 3] = [60, 300, 15];
+const THRESHOLDS: [f64; 9] = [0.02, 0.06, 0.12, 0.2, 0.32, 0.46, 0.6, 0.75, 0.9];
+/// How many times each knob is turned.
+const ROUNDS: usize = 2;
 
 pub type Found = (Scenario, Outcome);
 
@@ -77,45 +78,71 @@ impl<'a> Search<'a> {
     /// `enough` is the size of the fixed fleet.
     pub fn backlog(&self, enough: u32) -> Found {
         let pace = f64::from(self.scenario.slots) / self.scenario.job.mean;
-        self.tune(enough, |share, patience| {
+        self.tune(enough, [vec![60, 15, 300]], |share, [window]| {
             let per_replica = ((pace * self.max_wait * share).round() as u64).max(1);
-            Rule::Backlog(Backlog { downscale_window: Duration::from_secs(patience), ..Backlog::new(per_replica) })
+            Rule::Backlog(Backlog { downscale_window: seconds(window), ..Backlog::new(per_replica) })
         })
     }
 
     pub fn band(&self, enough: u32) -> Found {
-        let (step, down_step) = ((enough / 5).max(1), ((self.mean_work / 10.0) as u32).max(1));
-        let up_delay = Duration::from_secs((self.scenario.boot as u64).clamp(5, 600));
-        self.tune(enough, |share, patience| {
-            let high = ((self.max_wait * share * 1000.0) as u64).max(2);
-            let marks = Band::new(Duration::from_millis(high / 2), Duration::from_millis(high));
-            Rule::Band(Band { step, down_step, up_delay, down_delay: Duration::from_secs(patience), ..marks })
+        let (boot, down_step) = ((self.scenario.boot as u32).clamp(5, 600), ((self.mean_work / 10.0) as u32).max(1));
+        let knobs = [
+            vec![120, 30, 600],
+            distinct([enough / 5, 1, enough / 2].map(|step| step.max(1))),
+            vec![boot, boot / 3],
+            vec![50, 90],
+        ];
+        self.tune(enough, knobs, |share, [down_delay, step, up_delay, low_percent]| {
+            let high = two_digits(((self.max_wait * share * 1000.0).round() as u64).max(2));
+            let low = two_digits(high * u64::from(low_percent) / 100);
+            let marks = Band::new(Duration::from_millis(low), Duration::from_millis(high));
+            Rule::Band(Band { step, down_step, up_delay: seconds(up_delay), down_delay: seconds(down_delay), ..marks })
         })
     }
 
-    fn tune(&self, enough: u32, rule: impl Fn(f64, u64) -> Rule) -> Found {
+    /// Each knob lists its values, the likeliest first.
+    fn tune<const N: usize>(&self, enough: u32, knobs: [Vec<u32>; N], rule: impl Fn(f64, [u32; N]) -> Rule) -> Found {
         let (least, mean) = (self.scenario.settings.min, (self.mean_work.round() as u32).min(enough));
-        let mut floors = [least, mean.max(least), mean.midpoint(enough).max(least)].to_vec();
-        floors.dedup();
-        let mut best: Option<Found> = None;
-        for (&floor, patience) in floors.iter().flat_map(|floor| PATIENCE.map(|patience| (floor, patience))) {
-            let mut ladder = THRESHOLDS.map(|share| rule(share, patience)).to_vec();
-            ladder.dedup();
-            let (mut tight, mut loose) = (0, ladder.len());
-            while tight < loose {
-                let rung = tight.midpoint(loose);
-                match self.attempt(self.with(ladder[rung].clone(), floor), best.as_ref()) {
-                    ControlFlow::Break(Loss::Late) => loose = rung,
-                    ControlFlow::Break(Loss::Dear) => tight = rung + 1,
-                    ControlFlow::Continue(found) => (best, tight) = (Some(found), rung + 1),
+        let floors = [least, mean.midpoint(enough), mean, mean * 2 / 3, enough.saturating_sub(1)];
+        let floors = distinct(floors.map(|floor| floor.max(least)));
+        let (mut centre, mut rung) = ((least, knobs.each_ref().map(|values| values[0])), THRESHOLDS.len() / 2);
+        let (mut best, mut tried) = (None, HashSet::new());
+        for knob in (0..ROUNDS).flat_map(|_| 0..=N) {
+            for &value in knob.checked_sub(1).map_or(&floors, |knob| &knobs[knob]) {
+                let (mut floor, mut others) = centre;
+                *knob.checked_sub(1).map_or(&mut floor, |knob| &mut others[knob]) = value;
+                if tried.insert((floor, others)) {
+                    let ladder = THRESHOLDS.map(|share| rule(share, others));
+                    if let Some(better) = self.climb(&ladder, rung, floor, &mut best) {
+                        (centre, rung) = ((floor, others), better);
+                    }
                 }
             }
-            (self.progress)(PEER_SHARE / (floors.len() * PATIENCE.len()) as f64);
+            (self.progress)(PEER_SHARE / (ROUNDS * (N + 1)) as f64);
         }
         // With the fixed fleet for a floor, a peer is never much worse than not scaling.
-        let idle = self.with(rule(THRESHOLDS[THRESHOLDS.len() - 1], PATIENCE[0]), enough);
-        let last = self.attempt(idle, best.as_ref()).continue_value();
-        last.or(best).unwrap_or_else(|| self.finish(self.with(rule(THRESHOLDS[0], PATIENCE[1]), enough), 0.0))
+        let [tightest, .., loosest] = THRESHOLDS.map(|share| self.with(rule(share, centre.1), enough));
+        let idle = self.attempt(loosest, best.as_ref()).continue_value();
+        idle.or(best).unwrap_or_else(|| self.finish(tightest, 0.0))
+    }
+
+    /// Walks from a rung to where the promise just holds. Gives the rung of a new `best`, if it finds one.
+    fn climb(&self, ladder: &[Rule], mut rung: usize, floor: u32, best: &mut Option<Found>) -> Option<usize> {
+        let (mut open, mut better) = (0..ladder.len(), None);
+        while open.contains(&rung) {
+            let result = self.attempt(self.with(ladder[rung].clone(), floor), best.as_ref());
+            if let ControlFlow::Break(Loss::Late) = result {
+                open.end = ladder.iter().position(|rule| *rule == ladder[rung])?;
+                rung = open.end.wrapping_sub(1);
+                continue;
+            }
+            if let ControlFlow::Continue(found) = result {
+                (*best, better) = (Some(found), Some(rung));
+            }
+            open.start = ladder.iter().rposition(|rule| *rule == ladder[rung])? + 1;
+            rung = open.start;
+        }
+        better
     }
 
     fn with(&self, rule: Rule, min: u32) -> Scenario {
@@ -158,4 +185,18 @@ impl<'a> Search<'a> {
     fn slice(&self) -> f64 {
         slice_width(self.scenario.load.seconds())
     }
+}
+
+fn seconds(seconds: u32) -> Duration {
+    Duration::from_secs(seconds.into())
+}
+
+fn distinct<const N: usize>(values: [u32; N]) -> Vec<u32> {
+    let mut seen = HashSet::new();
+    values.into_iter().filter(|&value| seen.insert(value)).collect()
+}
+
+/// Rounded down, so that it looks like a setting and not like a result.
+fn two_digits(number: u64) -> u64 {
+    number - number % 10_u64.pow(number.max(1).ilog10().saturating_sub(1))
 }

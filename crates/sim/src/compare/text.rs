@@ -1,7 +1,7 @@
 //! A comparison in words, the same on a terminal and in the chart.
 
 use super::{Comparison, Entry};
-use crate::words::{duration, grouped, rounded};
+use crate::words::{duration, grouped, listed};
 use tidegate_policy::{Kind, Rule, Settings};
 
 impl Comparison {
@@ -60,24 +60,37 @@ impl Comparison {
         let Some((auto, peers)) = self.results.split_first() else { return String::new() };
         let against = |peer: &Entry| {
             let change = 100.0 * (auto.summary.replica_hours / peer.summary.replica_hours - 1.0);
-            format!("{}% {} than {}", rounded(change.abs()), if change <= 0.0 { "less" } else { "more" }, peer.name)
+            format!("{:.1}% {} than {}", change.abs(), if change <= 0.0 { "less" } else { "more" }, peer.name)
         };
         let kept: Vec<_> = peers.iter().filter(|peer| peer.kept).map(against).collect();
         match (auto.kept, kept.is_empty()) {
             (true, true) => "Only auto keeps the promise.".into(),
-            (true, false) => format!("auto keeps the promise, and costs {}.", kept.join(", ")),
+            (true, false) => format!("auto keeps the promise, and costs {}.", listed(&kept)),
             (false, true) => "No rule keeps the promise: raise `max` or `max_wait`.".into(),
             (false, false) => "auto misses the promise on this load: a higher `min` or a schedule may keep it.".into(),
         }
     }
 
-    /// Warnings, if any rule cut jobs short.
+    /// What the table does not show about stopping replicas.
     pub fn cautions(&self) -> Vec<String> {
-        let cutting = self.results.iter().filter(|entry| entry.summary.interrupted > 0);
-        let caution = |entry: &Entry| {
-            format!("Under {}, {} jobs outlasted the grace period.", entry.name, grouped(entry.summary.interrupted))
-        };
-        cutting.map(caution).collect()
+        let unguarded = (self.inputs.kind == Kind::Worker && self.inputs.grace.is_none()).then(|| {
+            "If jobs can outlast your platform's grace period, scaling down waits for them: try --grace.".into()
+        });
+        let held = self.results.first().map(|auto| auto.summary.held_share).filter(|&share| share > 0.5).map(|share| {
+            format!(
+                "Running jobs held back a scale-down {:.0}% of the time: a longer grace period, or `interruptible`, \
+                 would lift that.",
+                100.0 * share
+            )
+        });
+        let cut = self.results.iter().filter(|entry| entry.summary.interrupted > 0).map(|entry| {
+            format!(
+                "Jobs that outlasted the grace period under {}: {}.",
+                entry.name,
+                grouped(entry.summary.interrupted)
+            )
+        });
+        unguarded.into_iter().chain(held).chain(cut).collect()
     }
 }
 

@@ -62,6 +62,7 @@ fn the_real_guards_spare_a_long_job() {
     let scenario = Scenario { grace: Some(25.0), ..scenario }.during(100.0..3001.0, Event::Pin(1));
     let waiting = scenario.run();
     assert_eq!((waiting.counts(0.0..1000.0), waiting.at(1100.0).count), ((2, 2), 1));
+    assert_eq!(waiting.between(100.0..1000.0).held_share, 1.0);
     let choosing = Scenario { chooses: true, ..scenario }.run();
     assert_eq!((choosing.at(110.0).count, choosing.at(110.0).draining, choosing.summary().interrupted), (1, 0, 0));
 }

@@ -26,6 +26,9 @@ pub fn build(args: &Args) -> anyhow::Result<(Scenario, Option<f64>)> {
     apply(fleet, &mut scenario);
     scenario.seed = args.seed;
     scenario.schedules = service.map(|service| service.schedule.clone()).unwrap_or_default();
+    let platform = service.and_then(|service| service.platform.as_ref()).zip(args.service.as_ref());
+    let change_interval = platform.and_then(|(platform, name)| platform.facts(name).change_interval);
+    scenario.change_interval = change_interval.map(|interval| interval.as_secs_f64());
     let whole = std::mem::take(&mut scenario.load).truncated(load.duration.unwrap_or(f64::INFINITY));
     let to_total = load.jobs.map(|jobs| jobs as f64 / whole.expected_jobs().max(1.0));
     scenario.load = whole.scaled(load.scale.or(to_total).unwrap_or(1.0));
