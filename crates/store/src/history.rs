@@ -63,8 +63,9 @@ impl Store {
 
     /// The newest snapshot and the observations after it.
     pub async fn resume(&self, service: &str) -> Result<Resume> {
-        if self.writer().pending().has_unwritten(self.author, service) {
-            self.flush().await?;
+        if self.writer().pending().has_recorded(self.author, service) {
+            // On a full disk, an older state serves better than none.
+            let _ = self.flush().await;
         }
         let (mut export, mut resume) = (self.export(service, f64::MAX), Resume::default());
         while let Some(entry) = export.next().await? {

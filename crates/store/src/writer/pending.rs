@@ -66,8 +66,8 @@ impl Pending {
         }
     }
 
-    pub fn has_unwritten(&self, author: Author, service: &str) -> bool {
-        // Even a stream that is not queued may have rows in the batch being written.
+    /// Whether this author has lately recorded anything of the service, which may not be stored yet.
+    pub fn has_recorded(&self, author: Author, service: &str) -> bool {
         self.streams.contains_key(&(author, service.to_owned()))
     }
 
