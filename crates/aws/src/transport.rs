@@ -11,11 +11,14 @@ use std::time::Duration;
 use url::Host;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// Outside AWS nothing answers for the instance's role, and the chain should soon say so.
+const NEARBY_CONNECT: Duration = Duration::from_secs(2);
 const LARGEST_REPLY: usize = 4 << 20;
 
 static REMOTE: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| builder().build());
 /// For loopback and the link-local credential endpoints, whose plain-text keys must not pass through a proxy.
-static NEARBY: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| builder().no_proxy().build());
+static NEARBY: LazyLock<reqwest::Result<reqwest::Client>> =
+    LazyLock::new(|| builder().no_proxy().connect_timeout(NEARBY_CONNECT).build());
 
 fn builder() -> reqwest::ClientBuilder {
     // An error only says that a provider is installed already.

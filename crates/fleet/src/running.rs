@@ -134,7 +134,7 @@ impl Shared {
                 let result = member.caller.set(&change).await;
                 member.forget();
                 member.account_for(result.as_ref().err());
-                self.update(|tracker| tracker.end_write(change.count, result, Instant::now()));
+                self.update(|tracker| tracker.end_write(change, result, Instant::now()));
                 // A platform that answers at once must not let writes keep the thread.
                 tokio::task::yield_now().await;
             }

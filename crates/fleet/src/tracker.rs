@@ -49,6 +49,8 @@ pub struct Tracker {
     watching_since: Option<Instant>,
 
     wanted: Option<Change>,
+    /// The latest write that was accepted, to repeat if it does not hold.
+    accepted: Option<Change>,
     write_failure: Option<WriteFailure>,
     next_attempt: Instant,
     cooled_at: Instant,
@@ -83,6 +85,7 @@ impl Tracker {
             read_failure: None,
             watching_since: None,
             wanted: None,
+            accepted: None,
             write_failure: None,
             next_attempt: now,
             cooled_at: now,
@@ -141,7 +144,8 @@ impl Tracker {
         self.wanted.clone().inspect(|change| self.count.begin_write(change.count))
     }
 
-    pub fn end_write(&mut self, count: u32, result: Result<(), Error>, now: Instant) {
+    pub fn end_write(&mut self, change: Change, result: Result<(), Error>, now: Instant) {
+        let count = change.count;
         let outcome = match &result {
             Ok(()) => Outcome::Accepted,
             Err(Error { kind: ErrorKind::Unavailable, .. }) => Outcome::Unknown,
@@ -151,7 +155,8 @@ impl Tracker {
         self.watching_since = Some(now);
         match result {
             Ok(()) => {
-                self.wanted.take_if(|change| change.count == count);
+                self.wanted.take_if(|wanted| wanted.count == count);
+                self.accepted = Some(change);
                 self.write_failure.take_if(|failure| !failure.was_undone);
                 self.cooled_at = now + self.manner.cooldown;
             }
@@ -224,8 +229,9 @@ impl Tracker {
                     "the platform accepted a count of {count} but still has {read}: look for a config file or another \
                      autoscaler that overrides it"
                 );
-                self.fail(Error::new(ErrorKind::Refused, message), count, true, now);
-                self.wanted.get_or_insert_with(|| Change { count, reason: "a repeat".into(), ..Change::default() });
+                let kind = if is_excused { ErrorKind::Deploying } else { ErrorKind::Refused };
+                self.fail(Error::new(kind, message), count, !is_excused, now);
+                self.wanted = self.wanted.take().or_else(|| self.accepted.take());
             }
             Verdict::Foreign { from } if !is_excused => {
                 let sequence = self.outside_change.map_or(1, |last| last.sequence + 1);

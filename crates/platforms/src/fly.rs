@@ -103,9 +103,12 @@ impl Fly {
         let path = ["apps", &self.config.app, "machines", &machine.id, action];
         let call = self.api.call(http::Method::POST, &path).header("content-length", "0");
         call.send().await.map(drop).map_err(|fault| {
-            let words = fault.refusal().into_iter().flat_map(|refusal| refusal.message.split(' '));
-            let is_leased = words.into_iter().any(|word| word.starts_with("lease"));
-            self.api.explain(fault).classed(is_leased.then_some(ErrorKind::Deploying))
+            let kind = fault.refusal().and_then(|refusal| {
+                let is_leased = refusal.message.split(' ').any(|word| word.starts_with("lease"));
+                let is_full = refusal.code == "insufficient_capacity";
+                is_full.then_some(ErrorKind::Refused).or(is_leased.then_some(ErrorKind::Deploying))
+            });
+            self.api.explain(fault).classed(kind)
         })
     }
 
@@ -123,9 +126,7 @@ impl Fly {
             for result in results {
                 match result {
                     Ok(()) => missing -= 1,
-                    Err(error) if error.kind == ErrorKind::Refused || error.message.contains("insufficient") => {
-                        failure = Some(error);
-                    }
+                    Err(error) if error.kind == ErrorKind::Refused => failure = Some(error),
                     // It may have started, so trying another could start one too many.
                     Err(error) => return Err(error),
                 }

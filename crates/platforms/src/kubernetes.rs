@@ -80,7 +80,12 @@ impl Kubernetes {
         let scale = self.scale().await?;
         let surplus = scale.spec.replicas.saturating_sub(change.count) as usize;
         let chosen = &change.remove_first[..surplus.min(change.remove_first.len())];
-        for pod in self.pods(&scale).await?.0 {
+        let (pods, _) = self.pods(&scale).await?;
+        if let Some(gone) = chosen.iter().find(|name| pods.iter().all(|pod| pod.metadata.name != **name)) {
+            let message = format!("the idle pod {gone} has gone, and Kubernetes might remove a busy one in its place");
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        for pod in pods {
             let is_chosen = chosen.contains(&pod.metadata.name);
             if is_chosen != pod.metadata.annotations.get(DELETION_COST).is_some_and(|cost| cost == LOWEST_COST) {
                 let patch = json!({"metadata": {"annotations": {DELETION_COST: is_chosen.then_some(LOWEST_COST)}}});

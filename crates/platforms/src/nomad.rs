@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::time::Duration;
-use tidegate_wire::setting::Secret;
+use tidegate_wire::setting::{self, Secret};
 use url::Url;
 
 const HINTS: Hints = Hints {
@@ -31,6 +31,8 @@ pub struct Config {
     pub namespace: Option<String>,
     /// An ACL token, if the cluster has ACLs on.
     pub token: Option<Secret>,
+    /// The clients' `max_kill_timeout`, which caps the grace period and cannot be read; 30 s if left out.
+    pub max_kill_timeout: Option<setting::Duration>,
     /// The address of a Nomad agent; `http://127.0.0.1:4646` if left out.
     #[schemars(with = "Option<String>")]
     pub api_url: Option<Url>,
@@ -52,7 +54,7 @@ impl Config {
             target: format!("nomad:{cluster}/{}/{}/{}", self.namespace(), self.job, self.group),
             hosted: true,
             grace: Some(Duration::from_secs(5)),
-            grace_raised_by: "the task's kill_timeout, within the client's max_kill_timeout",
+            grace_raised_by: "the task's kill_timeout and, past 30 s, max_kill_timeout on the clients and in platform.nomad",
             ..Facts::default()
         }
     }
@@ -168,7 +170,8 @@ impl Platform for Nomad {
             status.deploying = UNFINISHED.iter().any(|unfinished| deployment["Status"] == *unfinished);
             (status.floor, status.ceiling) = group.scaling.map(|scaling| (scaling.min, scaling.max)).unzip();
             let main_tasks = group.tasks.iter().filter(|task| task.lifecycle.is_none());
-            status.grace = main_tasks.map(|task| Duration::from_nanos(task.kill_timeout)).min();
+            let cap = self.config.max_kill_timeout.map_or(Duration::from_secs(30), |cap| cap.0);
+            status.grace = main_tasks.map(|task| Duration::from_nanos(task.kill_timeout).min(cap)).min();
         }
         Ok(status)
     }

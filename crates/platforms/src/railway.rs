@@ -10,9 +10,7 @@ pub(crate) use layout::{DEPLOY, Layout, Problem, UPDATE};
 
 use crate::api::Fault;
 use crate::platform::read_alone;
-use crate::{
-    Allowance, Batch, Change, Error, ErrorKind, Facts, Finding, Manner, Platform, Quota, Replica, Status, Statuses,
-};
+use crate::{Allowance, Batch, Change, Error, ErrorKind, Facts, Manner, Platform, Quota, Replica, Status, Statuses};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -64,7 +62,12 @@ impl Railway {
             return Err(self.account.api.explain(Fault::NotJson));
         }
         let mut layout = Layout::wanted(settings, instance).map_err(explain)?;
-        if self.config.write == Write::Redeploy {
+        let deployments = instance["activeDeployments"].as_array();
+        let replicas = deployments.into_iter().flatten().filter_map(|one| one["instances"].as_array()).flatten();
+        let replicas = replicas.filter_map(|replica| Some((replica["id"].as_str()?, replica["status"].as_str()?)));
+        let members = replicas.clone().filter(|(_, state)| !matches!(*state, "REMOVING" | "REMOVED"));
+        // An update whose deploy failed is not done, though the settings show it. Someone's patch is, if it runs.
+        if self.config.write == Write::Redeploy && members.clone().count() != layout.count as usize {
             layout.count = Layout::wanted(&Value::Null, instance).map_err(explain)?.count;
         }
         let draining_seconds = [&layout::manifest(instance)["drainingSeconds"], &instance["drainingSeconds"]];
@@ -74,15 +77,23 @@ impl Railway {
             deploying: UNFINISHED.iter().any(|unfinished| instance["latestDeployment"]["status"] == *unfinished),
             grace: draining_seconds.into_iter().find_map(Value::as_u64).map(Duration::from_secs),
             ceiling: has_volume.then_some(1),
+            draining: replicas.filter(|(_, state)| *state == "REMOVING").count() as u32,
             ..Status::default()
         };
-        let Some(deployments) = instance["activeDeployments"].as_array() else { return Ok((status, layout)) };
-        let replicas = deployments.iter().filter_map(|deployment| deployment["instances"].as_array()).flatten();
-        let replicas = replicas.filter_map(|replica| Some((replica["id"].as_str()?, replica["status"].as_str()?)));
-        status.draining = replicas.clone().filter(|(_, state)| *state == "REMOVING").count() as u32;
-        let members = replicas.filter(|(_, state)| !matches!(*state, "REMOVING" | "REMOVED"));
-        status.list(members.map(|(id, state)| Replica::new(id, state == "RUNNING")));
+        if deployments.is_some() {
+            status.list(members.map(|(id, state)| Replica::new(id, state == "RUNNING")));
+        }
+        if self.likely_plan() == Some(Plan::Trial) {
+            let free = "the token has the quota of Railway's Free plan, which allows one replica, or two on a trial";
+            status.warnings.push(free.into());
+        }
         Ok((status, layout))
+    }
+
+    /// The most generous plan with the quota that Railway reports, if the config names none.
+    fn likely_plan(&self) -> Option<Plan> {
+        let calls = self.allowance().calls.filter(|_| self.config.plan.is_none())?;
+        [Plan::Trial, Plan::Hobby, Plan::Pro].into_iter().find(|plan| plan.calls_per_hour() == calls)
     }
 
     async fn patch(&self, layout: Layout, change: &Change) -> Result<(), Error> {
@@ -159,19 +170,19 @@ impl Platform for Railway {
         // The region comes from a read of this moment, since a stale one would be added beside the true one.
         let data = self.describe(std::slice::from_ref(&self.config.service)).await?.into_data()?;
         let (status, layout) = self.interpret(&data, 0, &self.config.service)?;
-        match self.config.write {
+        // Only a guess, so it explains a refusal and never prevents an attempt.
+        let limit = self.likely_plan().map(Plan::most_replicas).filter(|limit| change.count > *limit);
+        let result = match self.config.write {
             // Repeating a write whose reply was lost must not restart everything again.
             Write::Redeploy if status.replicas == change.count => Ok(()),
             Write::Patch if !status.deploying || change.count >= status.replicas => self.patch(layout, change).await,
             Write::Redeploy if !status.deploying => self.redeploy(layout, change).await,
             _ => Err(Error::new(ErrorKind::Deploying, "Railway is deploying the service")),
-        }
-    }
-
-    async fn probe(&self) -> Vec<Finding> {
-        let is_free = self.config.plan.is_none() && self.allowance().calls == Some(Plan::Free.calls_per_hour());
-        let message = "the token has the quota of Railway's Free plan, which allows only one replica (two on a trial)";
-        is_free.then(|| Finding::advisory(message)).into_iter().collect()
+        };
+        result.map_err(|error| {
+            let limit = limit.filter(|_| error.kind == ErrorKind::Refused);
+            error.classed(limit.map(|limit| ErrorKind::OverLimit { limit }))
+        })
     }
 
     fn manner(&self) -> Manner {

@@ -39,7 +39,7 @@ impl Dialect for Fly {
                 }
                 if *action == "start" && target.on_full_hosts.contains(&number) {
                     return Reply::json(
-                        412,
+                        409,
                         json!({"error": "could not reserve resources", "status": "insufficient_capacity"}),
                     );
                 }

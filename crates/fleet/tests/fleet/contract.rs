@@ -48,7 +48,7 @@ fn it_reads_the_count_readiness_and_grace_period() {
         assert_eq!((status.replicas, status.ready, status.deploying), (5, Some(3), false));
         assert_eq!(status.warnings, [""; 0]);
         let grace = status.grace.or(fleet.facts().grace).unwrap();
-        assert_eq!(grace.as_secs(), if platform == "heroku" { 30 } else { 95 });
+        assert_eq!(grace.as_secs(), if matches!(platform, "heroku" | "nomad") { 30 } else { 95 });
         assert!(fleet.facts().target.starts_with(platform));
         assert_eq!(fleet.probe().await, []);
         assert!(stage.fake().writes().is_empty());

@@ -105,6 +105,20 @@ async fn a_write_that_does_not_hold_is_reported_until_one_does() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_rise_that_a_deploy_swallows_is_repeated_and_is_no_error() {
+    let model = Model::default().with(2);
+    model.script().deploying = true;
+    model.script().write_faults.extend([Fault::Ignore; 2]);
+    let running = model.run().await;
+    running.set(to(5));
+    for _ in 0..120 {
+        pass(1).await;
+        assert_eq!(state(&running).write_error, None);
+    }
+    assert_eq!(model.count(), 5);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_fall_waits_for_a_good_read() {
     let model = Model::default().with(5);
     let running = model.run().await;

@@ -24,6 +24,8 @@ pub struct Refusal {
     pub status: u16,
     /// The platform's own words, without the credential.
     pub message: String,
+    /// The reply's `status` field, which Fly uses as a code.
+    pub code: String,
     /// The highest count allowed, where the reply gives it as a number.
     pub limit: Option<u32>,
     retry_after: Option<Duration>,
@@ -42,6 +44,7 @@ impl Refusal {
         Self {
             status: reply.status,
             message: reply.quote(words.unwrap_or_default()),
+            code: reply.quote(body["status"].as_str().unwrap_or_default()),
             limit: body["limit"].as_u64().and_then(|limit| limit.try_into().ok()),
             retry_after: waits.filter_map(|text| wait(text, now)).next(),
         }

@@ -60,7 +60,7 @@ pub enum Plan {
 }
 
 impl Plan {
-    fn most_replicas(self) -> u32 {
+    pub(super) fn most_replicas(self) -> u32 {
         match self {
             Self::Free => 1,
             Self::Trial => 2,

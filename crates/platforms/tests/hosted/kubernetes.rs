@@ -47,6 +47,8 @@ async fn the_documented_role_reads_scales_and_spares_busy_pods(kube: &Kube, work
     let mut pods: Vec<String> = boot(kube, worker, 6).await.members.into_iter().map(|member| member.id).collect();
     // As if an earlier attempt had marked a pod that has become busy since.
     kube.kubectl(&["annotate", "pod", &pods[0], "controller.kubernetes.io/pod-deletion-cost=-2147483647"]);
+    worker.set(&Change { remove_first: vec!["worker-replaced".into()], ..to(5) }).await.unwrap_err();
+    assert_eq!(kube.replicas("deployment/worker"), 6);
     for victim in [3, 1, 2, 1] {
         let remove_first = vec![pods.remove(victim), pods[0].clone()];
         worker.set(&Change { remove_first, ..to(pods.len() as u32) }).await.unwrap();

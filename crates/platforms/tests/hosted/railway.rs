@@ -74,12 +74,21 @@ async fn each_kind_of_token_travels_in_its_own_header() {
 }
 
 #[tokio::test]
-async fn the_free_plan_is_recognised_by_its_quota() {
+async fn the_quota_hints_at_the_plan_but_never_prevents_a_write() {
     let (fake, railway) = worker_on("railway");
     fake.world().hourly_limit = Some(100);
-    railway.read().await.unwrap();
-    assert_eq!(railway.allowance().calls, Some(100));
-    assert!(railway.probe().await[0].message.contains("Free plan"));
+    assert!(railway.read().await.unwrap().warnings[0].contains("Free plan"));
+    fake.world().hourly_limit = Some(1000);
+    railway.set(&to(9)).await.unwrap();
+    fake.world().next_writes.push_back(Mishap::Status(422));
+    assert_eq!(railway.set(&to(10)).await.unwrap_err().kind, ErrorKind::OverLimit { limit: 6 });
+}
+
+#[tokio::test]
+async fn the_older_write_sees_a_patch_that_left_the_manifest_behind() {
+    let (fake, patching) = worker_on("railway");
+    patching.set(&to(5)).await.unwrap();
+    assert_eq!(with(&fake, "write", "redeploy").read().await.unwrap().replicas, 5);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The traps of Heroku, Render, Fly and ECS.
+//! The traps of Heroku, Render, Fly, Nomad and ECS.
 
 use crate::{open, to, worker_on};
 use serde_json::json;
@@ -102,6 +102,15 @@ async fn fly_wakes_from_zero_without_a_listing() {
 async fn fly_takes_a_token_with_its_scheme() {
     let (fake, _) = worker_on("fly");
     assert_eq!(open(fake.settings("worker", &format!("FlyV1 {TOKEN}"))).read().await.unwrap().replicas, 2);
+}
+
+#[tokio::test]
+async fn nomads_grace_period_is_capped_by_its_clients() {
+    let (fake, _) = worker_on("nomad");
+    fake.edit("worker", |target| target.grace_seconds = Some(600));
+    let mut settings = fake.settings("worker", TOKEN);
+    settings["nomad"]["max_kill_timeout"] = json!("5m");
+    assert_eq!(open(settings).read().await.unwrap().grace.unwrap().as_secs(), 300);
 }
 
 #[tokio::test]
