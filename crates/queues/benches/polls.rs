@@ -7,11 +7,9 @@ mod support;
 use redis::Commands;
 use serde_json::json;
 use std::time::{Duration, Instant};
-use support::{Database, Reader, at, fixture, lua, statement};
+use support::{Backlog, Database, Reader, lua};
 use tidegate_testkit::bench::{percentile, report};
 use tidegate_testkit::now;
-
-const ROWS: u32 = 2_000_000;
 
 /// The median of some calls, after one that connects and warms the caches.
 fn median(calls: usize, mut call: impl FnMut()) -> Duration {
@@ -26,47 +24,22 @@ fn median(calls: usize, mut call: impl FnMut()) -> Duration {
 
 fn main() {
     let postgres = Database::postgres();
-    let (time, queue) = (at(now() - 60.0), "CASE WHEN n <= 5 THEN 'small' ELSE 'large' END");
-    let delayed_job = format!("delayed_jobs (id, handler, queue, run_at) SELECT n, '', {queue}, {time}");
-    let que = format!("que_jobs (id, job_class, job_schema_version, queue, run_at) SELECT n, '', 2, {queue}, {time}");
-    let good_job = format!("good_jobs (queue_name, scheduled_at) SELECT {queue}, {time}");
-    let solid_queue = format!("solid_queue_ready_executions SELECT n, {queue}, 0, {time}");
-    poll_table(&postgres, "delayed_job", "delayed_job-4.1.9.sql", &delayed_job, "queue, min(run_at)");
-    poll_table(&postgres, "que", "que-2.4.1.sql", &que, "queue, min(run_at)");
-    poll_table(&postgres, "good_job", "good_job.sql", &good_job, "queue_name, min(scheduled_at)");
-    poll_table(&postgres, "solid_queue", "solid_queue.sql", &solid_queue, "queue_name, min(created_at)");
+    for library in ["delayed_job", "que", "good_job", "solid_queue"] {
+        poll_table(&postgres, library, 2_000_000);
+    }
     drop(postgres);
-    poll_table(&Database::sqlite(), "delayed_job", "delayed_job-4.1.9-sqlite.sql", &delayed_job, "queue, min(run_at)");
-    poll_table(&Database::mariadb(), "delayed_job", "delayed_job-mysql.sql", &delayed_job, "queue, min(run_at)");
+    poll_table(&Database::sqlite(), "solid_queue", 2_000_000);
+    // Filling MariaDB takes several times as long.
+    poll_table(&Database::mariadb(), "delayed_job", 200_000);
     poll_sidekiq("1,000,000 jobs and 100,000 scheduled", 1, 1_000_000, 100_000);
     poll_sidekiq("1,000 queues", 1000, 10, 0);
 }
 
-fn poll_table(database: &Database, library: &str, schema: &str, rows: &str, grouped: &str) {
-    let (name, numbers, tidy) = match database {
-        Database::Postgres(_) => ("PostgreSQL", format!("generate_series(1, {ROWS}) n"), "VACUUM ANALYZE"),
-        Database::Mariadb { .. } => {
-            ("MariaDB", format!("(SELECT seq AS n FROM seq_1_to_{ROWS}) numbers"), "ANALYZE TABLE")
-        }
-        Database::Sqlite(_) => ("SQLite", format!("(SELECT value AS n FROM generate_series(1, {ROWS}))"), "ANALYZE"),
-    };
-    // Indexes are quicker to build after the rows, and no poll uses Que's GIN ones.
-    let (table, schema) = (rows.split(' ').next().unwrap(), fixture(schema));
-    let lines = schema.lines().filter(|line| !line.contains("USING gin"));
-    let (indexes, tables): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("CREATE INDEX"));
-    database.sql(&format!(
-        "{}\nDELETE FROM {table}; INSERT INTO {rows} FROM {numbers}; {}",
-        tables.join("\n"),
-        indexes.concat()
-    ));
-    let reader = Reader::open(json!({library: {"url": database.url()}}));
-    reader.advise().iter().for_each(|advice| drop(database.sql(statement(advice))));
-    database.sql(&format!("{tidy} {table}"));
-
-    let scan = format!("SELECT {grouped}, count(*) FROM {table} GROUP BY 1");
-    let scan = median(1, || drop(database.sql(&scan)));
+fn poll_table(database: &Database, library: &str, rows: u32) {
+    let Backlog { reader, grouped_scan, .. } = Backlog::fill(database, library, rows);
+    let scan = median(1, || drop(database.sql(&grouped_scan)));
     let poll = median(31, || assert_eq!(reader.read().queues["small"].waiting, Some(5)));
-    let what = format!("poll of 2,000,000 waiting: {library}, {name}");
+    let what = format!("poll of {rows} waiting: {library}, {}", database.name());
     report(&what, &format!("{poll:.1?}"), &format!("a grouped scan: {scan:.0?}"), "10 ms");
 }
 

@@ -10,6 +10,7 @@ use crate::config::{Address, RedisServer, Topology};
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisConnectionInfo, Value};
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
@@ -50,17 +51,18 @@ impl Redis {
         let mut state = self.state.lock().await;
         self.look_up(&mut state).await?;
         let State { links, masters, .. } = &mut *state;
-        let mut routes: BTreeMap<u16, (Vec<usize>, Pipeline)> = BTreeMap::new();
+        let mut routes: BTreeMap<_, (&Address, Vec<usize>, Pipeline)> = BTreeMap::new();
         for (index, (key, command)) in batch.commands.iter().enumerate() {
             let range = masters.range(..=hash_slot(key)).next_back();
-            let (first_slot, _) = range.ok_or_else(|| Error("the Redis Cluster does not serve every slot".into()))?;
-            let (indexes, pipeline) = routes.entry(*first_slot).or_default();
+            let (_, master) = range.ok_or_else(|| Error("the Redis Cluster does not serve every slot".into()))?;
+            let route = routes.entry((&master.host, master.port));
+            let (_, indexes, pipeline) = route.or_insert_with(|| (master, Vec::new(), Pipeline::new()));
             indexes.push(index);
             pipeline.add_command(command.clone());
         }
         let mut values = vec![Value::Nil; batch.commands.len()];
-        for (first_slot, (indexes, pipeline)) in routes {
-            let replies = links.send(&masters[&first_slot], &pipeline, REPLY_LIMIT).await?;
+        for (master, indexes, pipeline) in routes.into_values() {
+            let replies = links.send(master, &pipeline, REPLY_LIMIT).await?;
             indexes.into_iter().zip(replies).for_each(|(index, reply)| values[index] = reply);
         }
         Ok(Replies { batch, values })
@@ -146,6 +148,7 @@ struct Links(HashMap<Address, Link>);
 
 struct Link {
     connection: MultiplexedConnection,
+    overflow: Arc<OnceLock<String>>,
     /// Holds the socket, and is aborted on drop.
     _driver: JoinSet<()>,
 }
@@ -190,15 +193,19 @@ impl Link {
         }
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let stream = Stream::connect(node).await?;
+        let overflow = stream.overflow.clone();
         let (connection, driver) = MultiplexedConnection::new_with_config(&login, stream, config).await?;
         let mut _driver = JoinSet::new();
         _driver.spawn(driver);
-        Ok(Self { connection, _driver })
+        Ok(Self { connection, overflow, _driver })
     }
 
     async fn send(mut self, pipeline: &Pipeline) -> redis::RedisResult<(Self, Vec<Value>)> {
-        let replies = self.connection.send_packed_commands(pipeline, 0, pipeline.len()).await?;
-        Ok((self, replies))
+        let replies = self.connection.send_packed_commands(pipeline, 0, pipeline.len()).await;
+        match self.overflow.get() {
+            Some(message) => Err(std::io::Error::other(message.clone()).into()),
+            None => Ok((self, replies?)),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf, Take};
 use tokio::net::TcpStream;
@@ -20,7 +20,11 @@ trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
 /// Fails once more than [`LARGEST_REPLY`] has been read since the last write.
-pub struct Stream(Take<Box<dyn Duplex>>);
+pub struct Stream {
+    inner: Take<Box<dyn Duplex>>,
+    /// Set when it has failed so, because the `redis` crate reports any failure to read as a broken pipe.
+    pub overflow: Arc<OnceLock<String>>,
+}
 
 impl Stream {
     pub async fn connect(address: &Address) -> io::Result<Self> {
@@ -33,31 +37,32 @@ impl Stream {
                 Box::new(tokio_rustls::TlsConnector::from(Arc::new(tls_config(tls)?)).connect(name, tcp).await?)
             }
         };
-        Ok(Self(stream.take(LARGEST_REPLY)))
+        Ok(Self { inner: stream.take(LARGEST_REPLY), overflow: Arc::default() })
     }
 }
 
 impl AsyncRead for Stream {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        if self.0.limit() == 0 {
-            return Poll::Ready(Err(io::Error::other(format!("its reply is over {} MiB", LARGEST_REPLY >> 20))));
+        if self.inner.limit() == 0 {
+            let message = self.overflow.get_or_init(|| format!("its reply is over {} MiB", LARGEST_REPLY >> 20));
+            return Poll::Ready(Err(io::Error::other(message.clone())));
         }
-        Pin::new(&mut self.0).poll_read(cx, buffer)
+        Pin::new(&mut self.inner).poll_read(cx, buffer)
     }
 }
 
 impl AsyncWrite for Stream {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.0.set_limit(LARGEST_REPLY);
-        Pin::new(self.0.get_mut()).poll_write(cx, bytes)
+        self.inner.set_limit(LARGEST_REPLY);
+        Pin::new(self.inner.get_mut()).poll_write(cx, bytes)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(self.0.get_mut()).poll_flush(cx)
+        Pin::new(self.inner.get_mut()).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(self.0.get_mut()).poll_shutdown(cx)
+        Pin::new(self.inner.get_mut()).poll_shutdown(cx)
     }
 }
 

@@ -44,9 +44,17 @@ struct Walk<'a> {
     order: String,
     now: String,
     cap: u64,
+    dialect: Dialect,
 }
 
 impl Backlog<'_> {
+    /// The order that makes the database read the index instead of sorting. PostgreSQL needs the columns that
+    /// `within` fixes to be named, and MySQL needs them left out.
+    fn order(&self, dialect: Dialect) -> &str {
+        let columns = self.index.columns;
+        &columns[columns.find(self.queue).filter(|_| dialect == Dialect::Mysql).unwrap_or(0)..]
+    }
+
     pub async fn count(
         &self,
         session: &mut Session<'_>,
@@ -55,8 +63,9 @@ impl Backlog<'_> {
     ) -> Result<(), Error> {
         let walk = Walk {
             backlog: self,
+            dialect: session.dialect(),
             rows: format!("FROM {} WHERE {} AND {}", self.index.table, self.index.covered_rows(), self.within),
-            order: format!("ORDER BY {}", self.index.key(session.dialect())),
+            order: format!("ORDER BY {}", self.order(session.dialect())),
             now: session.time(request.now),
             cap: request.count_up_to.clamp(LEAST_CAP, i32::MAX as u64),
         };
@@ -113,15 +122,21 @@ impl Walk<'_> {
     }
 
     fn all_lanes(&self) -> String {
-        let Self { rows, order, backlog: Backlog { queue, by_priority, .. }, .. } = self;
+        let Self { rows, order, backlog: Backlog { index, queue, by_priority, .. }, .. } = self;
+        // Given `=`, PostgreSQL drops the queue from the order, and may then filter an index that mixes all queues.
+        let in_queue = if self.dialect == Dialect::Postgres && index.columns.starts_with(queue) {
+            format!("{queue} = ANY (ARRAY[lane.name])")
+        } else {
+            format!("{queue} = lane.name")
+        };
         let (later, same) = if *by_priority {
             // Given `>` between rows, SQLite would step through the whole lane.
             (
                 format!("({queue}, priority) >= (lane.name, lane.rank + 1)"),
-                format!("{queue} = lane.name AND priority = lane.rank"),
+                format!("{in_queue} AND priority = lane.rank"),
             )
         } else {
-            (format!("{queue} > lane.name"), format!("{queue} = lane.name"))
+            (format!("{queue} > lane.name"), in_queue)
         };
         let first = |condition: &str| {
             let column = |column| format!("(SELECT {column} {rows} AND {condition} {order} LIMIT 1)");

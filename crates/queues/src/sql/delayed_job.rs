@@ -38,6 +38,7 @@ impl DelayedJob {
              min(CASE WHEN run_at > {now} THEN run_at END) AS next_due \
              FROM {} WHERE failed_at IS NULL {} GROUP BY locked_at, queue, locked_by",
             self.index.table,
+            // SQLite uses an index for a range, and not for IS NOT NULL.
             if self.has_index { "AND locked_at > '1000-01-01'" } else { "" }
         )
     }

@@ -115,7 +115,7 @@ impl Layout for GoodJob {
         let mut running = Vec::new();
         let locked = format!(
             "SELECT id, queue_name AS queue, locked_by_id, performed_at FROM {table} \
-             WHERE locked_by_id > '00000000-0000-0000-0000-000000000000' AND finished_at IS NULL"
+             WHERE locked_by_id IS NOT NULL AND finished_at IS NULL"
         );
         for job in session.rows(&locked).await? {
             let started = job.time("performed_at")?;

@@ -19,7 +19,7 @@ impl Index {
     }
 
     /// MySQL has no partial indexes, so there the null columns lead.
-    pub fn key(&self, dialect: Dialect) -> String {
+    fn key(&self, dialect: Dialect) -> String {
         let leading = if dialect == Dialect::Mysql { self.where_null } else { &[] };
         [leading, &[self.columns]].concat().join(", ")
     }

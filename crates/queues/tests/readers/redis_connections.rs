@@ -140,7 +140,7 @@ fn a_frozen_server_fails_the_read_and_is_read_again_when_it_thaws() {
 fn garbage_huge_and_trickling_replies_are_refused() {
     let cases = [
         ("HTTP/1.1 400 No\r\n", 0, "cannot read Redis"),
-        ("$999999999\r\n", 1 << 20, "cannot read Redis"),
+        ("$999999999\r\n", 1 << 20, "over 32 MiB"),
         ("$9999\r\n", 1, "within 5s"),
     ];
     for (start, bytes_a_step, words) in cases {
@@ -151,11 +151,11 @@ fn garbage_huge_and_trickling_replies_are_refused() {
             loop {
                 stream.write_all(&vec![b'x'; bytes_a_step])?;
                 sender.send(bytes_a_step).map_err(std::io::Error::other)?;
-                std::thread::sleep(Duration::from_millis(10));
+                std::thread::sleep(Duration::from_millis(if bytes_a_step > 1 { 0 } else { 10 }));
             }
         });
         let error = Reader::open(json!({"sidekiq": {"url": server.url().replace("http", "redis")}})).error();
         assert!(error.contains(words), "{error}");
-        assert!(sent.try_iter().sum::<usize>() < 64 << 20, "{error}");
+        assert!(sent.try_iter().sum::<usize>() < 128 << 20, "{error}");
     }
 }

@@ -171,3 +171,19 @@ fn where_scan_is_refused_named_queues_are_read_and_others_are_unknown() {
         assert_eq!(waiting, [Some(live_waiting), Some(0), None]);
     }
 }
+
+#[test]
+fn celery_ages_a_task_from_when_it_was_first_seen_and_not_from_when_it_became_the_head() {
+    let (redis, url) = redis();
+    let reader = Reader::open(json!({"celery": {"url": url, "prefix": "shop_"}}));
+    let figures = |later| {
+        reader.read_at(NOW + later).queues.get("celery").map(|queue| (queue.waiting.unwrap(), queue.wait_ms.unwrap()))
+    };
+    redis.command(&["LPUSH", "shop_celery", "first", "second"]);
+    assert_eq!(figures(0.0), Some((2, 0)));
+    redis.command(&["RPOP", "shop_celery"]);
+    redis.command(&["LPUSH", "shop_celery", "third"]);
+    assert_eq!(figures(4.0), Some((2, 4000)));
+    redis.command(&["RPOP", "shop_celery"]);
+    assert_eq!(figures(5.0), Some((1, 1000)));
+}

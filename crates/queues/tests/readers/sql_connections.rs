@@ -1,6 +1,6 @@
 //! Ways of reaching a database.
 
-use crate::support::{Database, Reader, fixture, source};
+use crate::support::{Database, Reader, Server, fixture, source};
 use serde_json::json;
 use std::process::Command;
 use tidegate_queues::Connections;
@@ -81,4 +81,15 @@ fn a_missing_sqlite_file_is_an_error_and_is_not_created() {
     let Database::Sqlite(folder) = &database else { unreachable!() };
     assert!(Reader::open(json!({"delayed_job": {"url": database.url() + "?mode=rwc"}})).error().contains("jobs.db"));
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_server_that_is_no_database_fails_the_read() {
+    let server = Server::start();
+    server.reply(400, "x".repeat(1 << 20));
+    for url in ["postgres://app@HOST/jobs", "postgres://app@HOST/jobs?sslmode=disable", "mysql://app@HOST/jobs"] {
+        let url = url.replace("HOST", &format!("127.0.0.1:{}", server.port));
+        let error = Reader::open(json!({"delayed_job": {"url": url}})).error();
+        assert!(error.starts_with("cannot read localhost:"), "{error}");
+    }
 }

@@ -1,6 +1,6 @@
 //! The traps of each library in a database.
 
-use crate::support::{Database, Reader, at, fixture, live, statement};
+use crate::support::{Backlog, Database, Reader, at, fixture, live, statement};
 use serde_json::json;
 use std::collections::BTreeMap;
 use tidegate_queues::Request;
@@ -115,4 +115,42 @@ fn delayed_job_in_a_table_and_a_zone_of_its_own() {
     assert_eq!(reading.completed_total, Some(0));
     database.sql("DELETE FROM tasks WHERE queue = 'nightly'");
     tidegate_testkit::wait_until("PostgreSQL to count two jobs", 120, || reader.read().completed_total == Some(2));
+}
+
+/// Polls a backlog of 100,000 jobs, and counts the rows that the database touched for it.
+fn check_cost(database: &Database, library: &str, rows_read: impl Fn(&str) -> String) {
+    let Backlog { reader, table, grouped_scan } = Backlog::fill(database, library, 100_000);
+    let rows_read = || database.sql(&rows_read(table)).parse::<u64>().unwrap();
+    let before = rows_read();
+    let reading = reader.read();
+    assert_eq!(["large", "small"].map(|name| reading.queues[name].waiting), [Some(10_000), Some(5)]);
+    // PostgreSQL publishes a connection's counts when it closes.
+    drop(reader);
+    let touched =
+        tidegate_testkit::eventually("the counts", 120, || Some(rows_read() - before).filter(|rows| *rows >= 10_000));
+    assert!(touched < 40_000, "{library} in {} touched {touched} rows", database.name());
+    assert_eq!(database.sql(&grouped_scan).lines().count(), 2);
+}
+
+#[test]
+fn a_poll_of_postgres_touches_few_rows() {
+    let database = Database::postgres();
+    for library in ["delayed_job", "que", "good_job", "solid_queue"] {
+        // A scan of the table in place of the walk would never reach the count that is awaited.
+        check_cost(&database, library, |table| {
+            format!("SELECT coalesce(sum(idx_tup_read), 0) FROM pg_stat_user_indexes WHERE relname = '{table}'")
+        });
+    }
+}
+
+#[test]
+#[ignore = "slow: sets up MariaDB"]
+fn a_poll_of_mariadb_touches_few_rows() {
+    let database = Database::mariadb();
+    for library in ["delayed_job", "solid_queue"] {
+        check_cost(&database, library, |_| {
+            "SELECT sum(variable_value) FROM information_schema.global_status WHERE variable_name LIKE 'handler_read%'"
+                .into()
+        });
+    }
 }

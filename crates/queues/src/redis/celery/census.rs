@@ -14,16 +14,16 @@ const ENOUGH: usize = 100;
 /// How far to look at all. Messages beyond count as ready.
 const FURTHEST: usize = 200_000;
 
-/// The messages seen so far, from the head. Producers add at the other end, so each is fetched once while the head stays.
+/// The messages seen so far, from the head. Producers add at the other end, so each is fetched once.
 #[derive(Default)]
 pub struct Census {
-    head: u64,
     tasks: Vec<Task>,
     page: usize,
 }
 
 #[derive(Clone, Copy)]
 struct Task {
+    fingerprint: u64,
     /// When it became ready, or will.
     ready_at: f64,
     /// The message has no time, so `ready_at` is when it was first seen.
@@ -32,11 +32,12 @@ struct Task {
 
 impl Task {
     fn new(message: &[u8], now: f64) -> Self {
+        let fingerprint = fingerprint(message);
         let message: Message = parse(message).unwrap_or_default();
         // A producer's clock may be ahead of ours, but what it has published is ready.
         let published_at = message.properties.published_at.map(|at| at.min(now));
         let stamped = message.eta().into_iter().chain(published_at).reduce(f64::max);
-        Self { ready_at: stamped.unwrap_or(now), is_unstamped: stamped.is_none() }
+        Self { fingerprint, ready_at: stamped.unwrap_or(now), is_unstamped: stamped.is_none() }
     }
 
     fn is_ready(&self, now: f64) -> bool {
@@ -52,8 +53,11 @@ impl Census {
         (length, head): (usize, &[u8]),
         now: f64,
     ) -> Result<(), Error> {
-        if self.head != fingerprint(head) || length < self.tasks.len() {
-            *self = Self { head: fingerprint(head), tasks: vec![Task::new(head, now)], page: FIRST_PAGE };
+        let head = Task::new(head, now);
+        let taken = self.tasks.iter().position(|task| task.fingerprint == head.fingerprint);
+        match taken.filter(|taken| self.tasks.len() - taken <= length) {
+            Some(taken) => drop(self.tasks.drain(..taken)),
+            None => *self = Self { tasks: vec![head], page: FIRST_PAGE },
         }
         while self.tasks.len() < length.min(FURTHEST) && !self.has_seen_enough(now) {
             let (seen, mut batch) = (self.tasks.len() as i64, Batch::default());

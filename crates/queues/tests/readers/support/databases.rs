@@ -33,6 +33,14 @@ impl Database {
         Self::Sqlite(TempDir::new().unwrap())
     }
 
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Postgres(_) => "PostgreSQL",
+            Self::Mariadb { .. } => "MariaDB",
+            Self::Sqlite(_) => "SQLite",
+        }
+    }
+
     /// As an account that may write, in Active Record's spelling.
     pub fn owner_url(&self) -> String {
         match self {
@@ -94,7 +102,7 @@ fn mariadb_program(name: &str, folder: &TempDir) -> Command {
         &format!("--datadir={}", folder.path().display()),
     ]);
     command.args([
-        "--innodb-log-file-size=16M",
+        "--innodb-log-file-size=64M",
         "--innodb-flush-log-at-trx-commit=0",
         "--character-set-server=utf8mb4",
     ]);

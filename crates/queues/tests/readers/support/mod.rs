@@ -1,9 +1,11 @@
 pub mod apps;
+pub mod backlog;
 pub mod databases;
 pub mod reader;
 pub mod server;
 
 pub use apps::App;
+pub use backlog::Backlog;
 pub use databases::{Connection, Database, at};
 pub use reader::{RUNTIME, Reader, live, source};
 pub use server::Server;
