@@ -44,6 +44,13 @@ struct State {
     status: Option<ExitStatus>,
 }
 
+/// Whether a shell that traps a signal is left to deal with its children.
+#[derive(Clone, Copy, PartialEq)]
+enum Traps {
+    Trust,
+    Pass,
+}
+
 impl Group {
     /// Starts `command`, from any thread. It is killed at `deadline` unless [`Group::set_deadline`] moves that.
     ///
@@ -77,19 +84,29 @@ impl Group {
         table.walk(self.0.watchdog, self.pid(), |_| true).unwrap_or_else(|| vec![self.pid()])
     }
 
-    /// Signals the command and, since a shell passes nothing on, what it runs if it is one.
+    /// Signals the command. If that is a shell with no trap for the signal, what it runs is signalled too.
     pub fn signal(&self, signal: Signal) {
         if self.try_wait().is_none() {
-            self.0.signal_heads(signal, &mut Vec::new());
+            self.0.signal_heads(signal, Traps::Trust, &mut Vec::new());
         }
     }
 
     /// Sends the stop signal as [`Group::signal`] does, and has everything killed after the grace period. It returns
     /// at once, and calling it again changes nothing.
     pub fn stop(&self) {
+        self.stop_once(Traps::Trust);
+    }
+
+    /// [`Group::stop`], but what a shell runs is signalled even if the shell has a trap. That suits scripts written for
+    /// a Procfile, which count on the whole group being signalled.
+    pub fn stop_past_traps(&self) {
+        self.stop_once(Traps::Pass);
+    }
+
+    fn stop_once(&self, traps: Traps) {
         let mut state = self.0.state();
         if state.grace_ends.is_none() {
-            self.0.ask_to_stop(&mut state);
+            self.0.ask_to_stop(traps, &mut state);
         }
     }
 
@@ -141,7 +158,7 @@ impl Shared {
     /// Listens to the watchdog until it ends.
     fn follow(&self, mut watchdog: Child) {
         let status = receive(&self.socket);
-        self.ask_to_stop(&mut self.state());
+        self.ask_to_stop(Traps::Trust, &mut self.state());
         if receive(&self.socket).is_err() {
             // Something killed the watchdog before its work was done.
             let _ = kill_process_group(self.command, Signal::KILL);
@@ -151,19 +168,20 @@ impl Shared {
         self.ended.notify_all();
     }
 
-    fn ask_to_stop(&self, state: &mut State) {
+    fn ask_to_stop(&self, traps: Traps, state: &mut State) {
         state.grace_ends.get_or_insert_with(|| after(watchdog::clock(), self.stop.grace));
         self.send_deadline(state);
-        self.signal_heads(self.stop.signal, &mut state.asked_to_stop);
+        self.signal_heads(self.stop.signal, traps, &mut state.asked_to_stop);
     }
 
     /// Signals the processes that no other will pass a signal on to, unless they are in `signalled`, and adds them.
     /// A worker's own children are left to it, since a pool's process or a job's `ffmpeg` would die of the signal.
-    fn signal_heads(&self, signal: Signal, signalled: &mut Vec<u32>) {
+    fn signal_heads(&self, signal: Signal, traps: Traps, signalled: &mut Vec<u32>) {
         let (table, group) = (Table::read(), self.command.as_raw_pid().unsigned_abs());
+        let keeps_it = |pid| traps == Traps::Trust && table.traps(pid, signal);
         // What a shell starts after it was signalled is its cleaning up.
-        let Some(heads) = table.walk(self.watchdog, group, |pid| !signalled.contains(&pid) && table.is_shell(pid))
-        else {
+        let passes_on = |pid| !signalled.contains(&pid) && table.is_shell(pid) && !keeps_it(pid);
+        let Some(heads) = table.walk(self.watchdog, group, passes_on) else {
             if signalled.is_empty() {
                 signalled.push(group);
                 let _ = kill_process_group(self.command, signal);

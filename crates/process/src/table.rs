@@ -4,6 +4,8 @@
 #[cfg_attr(not(target_os = "linux"), path = "table/ps.rs")]
 mod listing;
 
+use rustix::process::Signal;
+
 const SHELLS: [&str; 8] = ["sh", "ash", "bash", "busybox", "dash", "fish", "ksh", "zsh"];
 
 /// A view of the machine's processes. On macOS it is a snapshot that takes a moment, so share one among groups.
@@ -27,6 +29,12 @@ impl Table {
             next += 1;
         }
         Some(found)
+    }
+
+    /// Whether a shell's script handles `signal`. Shells catch INT by themselves, so that says nothing.
+    pub(crate) fn traps(&self, shell: u32, signal: Signal) -> bool {
+        let caught = self.0.as_ref().and_then(|listing| listing.caught_signals(shell));
+        signal != Signal::INT && caught.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
     }
 
     pub(crate) fn is_shell(&self, pid: u32) -> bool {

@@ -74,6 +74,29 @@ fn a_workers_own_children_finish_their_job() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_script_with_a_trap_finishes_its_job() {
+    let (group, lines) = start(["sh", "-c", "trap : TERM; sh -c 'echo up; sleep 1; echo finished'; exit"], LONG);
+    group.stop();
+    assert!(group.wait_timeout(PATIENCE).unwrap().success());
+    assert_eq!(rest(lines), ["finished"]);
+}
+
+#[test]
+fn a_trap_can_be_passed_to_reach_a_worker_in_the_foreground() {
+    let (group, _lines) = start(["sh", "-c", "trap 'exit 4' TERM; sh -c 'echo up; exec sleep 600'; exit"], LONG);
+    group.stop_past_traps();
+    assert_eq!(group.wait_timeout(PATIENCE).unwrap().code(), Some(4));
+}
+
+#[test]
+fn int_passes_through_bash_which_always_catches_it() {
+    let (group, _lines) = start(["bash", "-c", r#"perl -e '$| = 1; print "up\n"; sleep 600'; exit"#], LONG);
+    group.signal(Signal::INT);
+    assert!(group.wait_timeout(PATIENCE).is_some());
+}
+
+#[test]
 fn what_a_wrapper_abandons_is_asked_to_stop_too() {
     let (group, _lines) = start(["perl", "-e", r#"system "sh", "-c", "echo up; exec sleep 600""#], LONG);
     group.stop();

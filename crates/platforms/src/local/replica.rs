@@ -50,7 +50,7 @@ impl Replica {
         let mut state = self.state();
         state.removed = true;
         if let Some((group, _)) = &state.running {
-            group.stop();
+            group.stop_past_traps();
         }
         self.removal.notify_all();
     }

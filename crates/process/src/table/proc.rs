@@ -25,6 +25,12 @@ impl Listing {
         Vec::new()
     }
 
+    /// A bit for each signal, from 1 up.
+    pub fn caught_signals(&self, pid: u32) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigCgt:"))?.trim(), 16).ok()
+    }
+
     pub fn program(&self, pid: u32) -> Option<PathBuf> {
         fs::read_link(format!("/proc/{pid}/exe")).ok()
     }

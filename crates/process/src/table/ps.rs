@@ -35,6 +35,11 @@ impl Listing {
         self.0.iter().filter(|row| row.parent == 1 && row.group == group).map(|row| row.pid).collect()
     }
 
+    /// `ps` does not tell.
+    pub fn caught_signals(&self, _pid: u32) -> Option<u64> {
+        None
+    }
+
     pub fn program(&self, pid: u32) -> Option<PathBuf> {
         self.0.iter().find(|row| row.pid == pid).map(|row| row.program.clone())
     }
