@@ -61,6 +61,14 @@ impl Connect<'_> {
     }
 
     pub async fn kubernetes(mut self, access: kubernetes::Access) -> Result<(), Error> {
+        if access.context.is_none()
+            && access.api_url.is_none()
+            && (self.environment)("KUBERNETES_SERVICE_HOST").is_none()
+        {
+            return Err(Error(
+                "name the cluster, for example with --context \"$(kubectl config current-context)\"".into(),
+            ));
+        }
         let processes = kubernetes::list(&access).await?.into_iter().map(|workload| {
             let key = match workload.kind {
                 kubernetes::Kind::Deployment => "deployment",

@@ -124,6 +124,8 @@ fn a_mistake_is_named_and_writes_nothing() {
     shell.run(&format!("{command} --yes"), "", 1);
     shell.variables.clear();
     assert!(shell.run(&command, "", 1).contains("set HEROKU_API_KEY"));
+    assert!(shell.run("connect railway", "", 1).contains("set RAILWAY_TOKEN"));
+    assert!(shell.run("connect kubernetes", "", 1).contains("--context"));
     assert_eq!(shell.file(), None);
 }
 
