@@ -19,6 +19,7 @@ pub struct Histogram {
 /// Each power of ten from 100 on has the buckets 101 to 1,000, scaled.
 const BUCKETS_PER_DECADE: u64 = 900;
 
+#[inline]
 fn bucket(mut ms: u64) -> usize {
     let mut offset = 0;
     while ms > 1000 {

@@ -106,6 +106,7 @@ fn read_rows(json: &mut Json, visit: &mut impl FnMut(Option<Row>)) -> Result<boo
 /// A web row as the agents write it: Python with a space after each comma, Java without the `null`.
 #[inline]
 fn plain_web_row(text: &[u8]) -> Option<(Row<'static>, &[u8])> {
+    #[inline]
     fn unspaced(text: &[u8]) -> &[u8] {
         text.strip_prefix(b" ").unwrap_or(text)
     }
