@@ -102,3 +102,33 @@ impl Clock {
         (!is_gap).then_some(elapsed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(times: &[f64]) -> Vec<(f64, Option<f64>)> {
+        let mut clock = Clock::default();
+        times
+            .iter()
+            .map(|&at| clock.read(&Observation { at, ..Observation::default() }))
+            .map(|line| (line.at, line.elapsed))
+            .collect()
+    }
+
+    #[test]
+    fn time_stands_still_when_the_clock_steps_back_and_is_right_again_when_it_returns() {
+        let lines = read(&[5000.0, 5001.0, 1002.0, 1003.0, 5004.0, 5005.0]);
+        let expected =
+            [(5001.0, Some(1.0)), (5001.0, Some(0.0)), (5002.0, Some(1.0)), (5004.0, None), (5005.0, Some(1.0))];
+        assert_eq!(lines[1..], expected);
+    }
+
+    #[test]
+    fn a_long_step_is_a_gap_until_it_becomes_usual() {
+        let times: Vec<f64> =
+            (0..40).map(|line| if line < 5 { f64::from(line) } else { f64::from(line) * 300.0 }).collect();
+        let lines = read(&times);
+        assert_eq!((lines[6].1, lines[39].1), (None, Some(300.0)));
+    }
+}

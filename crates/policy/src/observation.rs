@@ -62,7 +62,7 @@ pub struct Observation {
     /// The name of a service under `protect` that is missing its promise now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protected_late: Option<String>,
-    /// The fewest seconds between changes that the platform can afford, for a restart or a small quota.
+    /// The seconds between changes that the platform can afford, for a restart or a small quota. Only cuts wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_interval: Option<f64>,
     /// The `min` in force, where a schedule, an override or the platform replaces the file's.

@@ -18,7 +18,7 @@ const ASSUMED_MAX_WAIT: f64 = 30.0;
 const ASSUMED_BOOT: (f64, f64) = (5.0, 30.0);
 /// `auto` stays idle for two boots before zero, and at least this many seconds. Longer if it cannot see jobs run.
 const LINGER: f64 = 20.0;
-const BLIND_LINGER: f64 = 60.0;
+const BLIND_LINGER: f64 = 45.0;
 
 /// All that a policy remembers. It survives JSON exactly, and every later release can open it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -226,11 +226,11 @@ impl Policy {
         Terms { boot, linger: (2.0 * boot).max(least) * self.state.auto.reluctance(), waking_is_late }
     }
 
-    /// Keeps changes as far apart as the platform needs. Waking from zero never waits.
+    /// Where changes are costly, a cut waits. A rise keeps the promise, and never does.
     fn space_changes(&self, seen: &Observation, line: &Line, wanted: u32, reasons: &mut Vec<Reason>) -> u32 {
         let due = self.state.boots.changed_at().zip(seen.change_interval).map(|(at, interval)| at + interval);
         match due.map(|due| due - line.at).filter(|&remaining| remaining > 0.0) {
-            Some(remaining) if seen.replicas > 0 && self.settings.bounds(seen).clamp(wanted) != seen.replicas => {
+            Some(remaining) if self.settings.bounds(seen).clamp(wanted) < seen.replicas => {
                 reasons.push(Reason::Cooldown { wanted, remaining });
                 seen.replicas
             }

@@ -65,7 +65,7 @@ impl Ceiling {
     }
 
     fn raise(&mut self, line: &Line, boot: f64) {
-        let growth = if self.harmful.is_some() { self.count / 5 } else { self.count / 2 };
+        let growth = if self.harmful.is_some() { self.count / 4 } else { self.count / 2 };
         let next = self.count.saturating_add(growth.max(1));
         let risky = self.harmful.is_some_and(|harmful| next >= harmful && self.count < harmful);
         let caution = if risky { WARY * f64::from(1 << self.relapses.min(8)) } else { 1.0 };

@@ -2,6 +2,7 @@
 
 use crate::words::{Figure, Percent, Queue, Replicas, Time};
 use serde::{Deserialize, Serialize};
+use std::cmp::Ordering;
 use std::fmt;
 
 /// One step towards a count. Where a step overrules the one before, `wanted` keeps the earlier number.
@@ -24,7 +25,7 @@ pub enum Reason {
     NeverLate { wanted: u32 },
     NoQueueTime,
     StuckBooting { count: u32, boot: f64 },
-    Untaken { waiting: Option<f64>, seconds: f64, count: u32 },
+    Untaken { waiting: Option<f64>, oldest: Option<f64>, seconds: f64, count: u32 },
     TestingThroughput { wanted: u32, tried: u32, throughput: f64, ceiling: u32 },
     Plateau { wanted: u32, knee: u32, tried: u32, throughput: f64, ceiling: u32 },
 
@@ -63,7 +64,7 @@ pub struct Plan {
     pub pace: Option<f64>,
     pub count: u32,
     pub booting: u32,
-    /// The wait expected a boot and a `max_wait` from now, with `count` replicas and with one fewer.
+    /// The longest wait in sight, with `count` replicas and with one fewer.
     pub wait: f64,
     pub wait_with_fewer: Option<f64>,
     pub max_wait: f64,
@@ -97,9 +98,9 @@ impl fmt::Display for Plan {
         if self.booting > 0 {
             write!(f, " ({} booting)", self.booting)?;
         }
-        write!(f, " jobs will wait about {}", Time(self.wait))?;
+        write!(f, " jobs will wait up to {}", Time(self.wait))?;
         let Some(fewer) = self.wait_with_fewer else { return write!(f, ", and the limit is {}", Time(self.max_wait)) };
-        write!(f, ", with {} about {}, ", self.count - 1, Time(fewer))?;
+        write!(f, ", with {} up to {}, ", self.count - 1, Time(fewer))?;
         match fewer / self.max_wait {
             1.0.. => write!(f, "and the limit is {}", Time(self.max_wait)),
             0.5.. => write!(f, "too near the limit of {}", Time(self.max_wait)),
@@ -130,15 +131,19 @@ impl fmt::Display for Reason {
             Self::Workers(ref plan) => plan.fmt(f),
             Self::Web(ref plan) => plan.fmt(f),
             Self::Probing { waiting, wait, max_wait, from, count } => {
-                let verb = ["trying", "keeping", "raising to"][usize::from(count >= from) + usize::from(count > from)];
+                let verb = match count.cmp(&from) {
+                    Ordering::Less => "trying",
+                    Ordering::Equal => "keeping",
+                    Ordering::Greater => "raising the count to",
+                };
                 write!(f, "{}, and the limit is {}: ", Queue(waiting, wait), Time(max_wait))?;
-                write!(f, "{verb} {}, as what one can do is not known yet", Replicas(count.max(1)))
+                write!(f, "{verb} {}, as what one can do is not known yet", Replicas(count))
             }
             Self::Watching { remaining, .. } => {
                 write!(f, "watching the load for {} more before any cut", Time(remaining))
             }
             Self::Surge { after, period, count } => {
-                write!(f, "a surge that comes every {} is due in {} and needs {count}", Time(period), Time(after))
+                write!(f, "a surge that comes every {} is due{} and needs {count}", Time(period), After(after))
             }
             Self::LateNow { share, count } => write!(f, "{} of requests are late now, so {count}", Percent(share)),
             Self::NeverLate { .. } => write!(f, "no requests have been late yet, so none are added"),
@@ -146,8 +151,8 @@ impl fmt::Display for Reason {
             Self::StuckBooting { count, boot } => {
                 write!(f, "{} not ready long after the usual {}", Replicas(count), Time(boot))
             }
-            Self::Untaken { waiting, seconds, count } => {
-                let (queue, time) = (Queue(waiting.or(Some(1.0)), None), Time(seconds));
+            Self::Untaken { waiting, oldest, seconds, count } => {
+                let (queue, time) = (Queue(waiting, oldest), Time(seconds));
                 write!(f, "{queue}, untaken for {time} beside free slots: more than {} would not help", Replicas(count))
             }
             Self::TestingThroughput { tried, throughput, ceiling, .. } => {

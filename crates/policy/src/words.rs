@@ -63,3 +63,14 @@ impl fmt::Display for Queue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_get_the_unit_that_suits_them() {
+        let times = [0.0, 0.0042, 0.25, 0.9999, 8.46, 41.3, 300.0, 86_400.0].map(|seconds| Time(seconds).to_string());
+        assert_eq!(times, ["0 s", "4.2 ms", "250 ms", "1 s", "8.5 s", "41 s", "5 min", "24 h"]);
+    }
+}

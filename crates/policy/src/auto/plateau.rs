@@ -2,7 +2,7 @@
 //!
 //! Jobs that grew longer with a release look just the same, so a suspicion is tested by running fewer replicas.
 
-use crate::Reason;
+use crate::{Bounds, Reason};
 use serde::{Deserialize, Serialize};
 
 /// A stint measures throughput to about 5%: this many jobs, over at least the shortest time and at most the longest.
@@ -19,8 +19,8 @@ const DESCENT: f64 = 0.65;
 const HELD: f64 = 0.85;
 /// Seconds between probes above the knee, and until a ceiling that nothing reaches is forgotten.
 const REST: f64 = 900.0;
-/// Seconds until a pace that no longer holds, although work is in time, stops being the one to expect.
-const BEST_LASTS: f64 = 1800.0;
+/// Seconds over which the best pace sinks to one that has held since, while work is in time.
+const BEST_LASTS: f64 = 7200.0;
 
 /// What one window says about throughput.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,7 +61,6 @@ struct Stint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Best {
-    at: f64,
     count: u32,
     pace: f64,
     evidence: f64,
@@ -101,8 +100,7 @@ pub struct Plateau {
 }
 
 impl Plateau {
-    /// `least` and `most` bound the counts that an experiment can have.
-    pub fn observe(&mut self, seen: &Output, least: u32, most: u32) {
+    pub fn observe(&mut self, seen: &Output, Bounds { min: least, max: most }: Bounds) {
         if self.limit.is_some_and(|limit| seen.at - limit.bound_at > REST) {
             self.release();
         }
@@ -129,18 +127,17 @@ impl Plateau {
     }
 
     fn note_best(&mut self, seen: &Output) {
-        let replaces = |best: Best| {
-            let outdated = seen.done.is_none() && seen.at - best.at > BEST_LASTS;
-            // A pace that collapses at the same count may be a dependency that is stuck.
-            let as_few = seen.ready <= best.count && seen.pace > best.pace / 2.0 && seen.evidence < STINT_JOBS;
-            outdated || as_few || seen.pace >= 0.95 * best.pace && seen.done.is_none()
-        };
-        if self.limit.is_none() && seen.ready > 0 && self.best.is_none_or(replaces) {
-            let pace = self.best.filter(|best| best.evidence > STINT_JOBS && seen.at - best.at <= BEST_LASTS);
+        let latest = Best { count: seen.ready, pace: seen.pace, evidence: seen.evidence };
+        let in_time = seen.done.is_none();
+        self.best = match self.best {
+            _ if self.limit.is_some() || seen.ready == 0 => return,
+            Some(best) if best.evidence < STINT_JOBS && (in_time || seen.ready <= best.count) => Some(latest),
             // The best pace sinks only slowly, or it would follow a fleet that creeps past the knee.
-            let pace = pace.map_or(seen.pace, |best| seen.pace.max(best.pace * (1.0 - seen.span / BEST_LASTS / 10.0)));
-            self.best = Some(Best { at: seen.at, count: seen.ready, pace, evidence: seen.evidence });
-        }
+            Some(best) if in_time => {
+                Some(Best { pace: seen.pace.max(best.pace / (1.0 + seen.span / BEST_LASTS)), ..best })
+            }
+            best => best.or(Some(latest)),
+        };
     }
 
     /// Returns a stint once it is complete, and whether the backlog will soon be gone anyway.
@@ -174,7 +171,7 @@ impl Plateau {
         self.best.is_some_and(|best| {
             let expected = best.pace * f64::from(sample.count);
             let threshold = SUSPECT / (1.0 + 3.0 / best.evidence.sqrt());
-            sample.count >= best.count.saturating_add(2) && sample.throughput < threshold * expected
+            sample.throughput < (threshold * expected).min(expected - 2.0 * best.pace)
         })
     }
 

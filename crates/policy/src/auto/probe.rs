@@ -1,9 +1,8 @@
 //! Feels for the right count, until a replica's pace is known or where the signals can never show it.
 
-use super::Situation;
-use super::curve::late_share;
+use super::Service;
 use crate::Reason;
-use crate::learn::Mean;
+use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
 /// Calm seconds before a step down. A quick service waits only for a few boots and `max_wait`s.
@@ -12,8 +11,6 @@ const QUICK_PATIENCE: f64 = 3.0;
 /// A count that proved too low is not tried again for this many seconds, doubling each time up to an hour.
 const FIRST_BAN: f64 = 60.0;
 const LONGEST_BAN: f64 = 3600.0;
-/// Seconds behind the share of late requests.
-const WEB_MEMORY: f64 = 10.0;
 
 enum Pressure {
     /// Work waits too long, and the count should grow by this factor, to at most `useful`.
@@ -32,13 +29,20 @@ enum Pressure {
 #[serde(default)]
 pub struct Probe {
     calm_since: Option<f64>,
-    /// When the queue began, and its greatest depth since with the time of that.
-    queue_since: Option<f64>,
-    deepest: (f64, f64),
-    late: Mean,
+    queue: Option<Standing>,
     /// The count that we last stepped down to.
     tried: Option<u32>,
     ban: Ban,
+}
+
+/// A queue that has not been empty for a while.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Standing {
+    since: f64,
+    waiting: f64,
+    /// The sum of the falls in its depth: at least so many jobs have left it.
+    left: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,56 +54,72 @@ struct Ban {
 }
 
 impl Probe {
-    pub fn workers(&mut self, now: &Situation, slots: Option<f64>) -> (u32, Reason) {
-        let Situation { line, max_wait, boot, .. } = *now;
+    pub fn workers(
+        &mut self,
+        service: &Service,
+        slots: Option<f64>,
+        reluctance: f64,
+        reasons: &mut Vec<Reason>,
+    ) -> u32 {
+        let Service { line, max_wait, boot, .. } = *service;
         let replicas_for = |jobs: f64| (jobs / slots.unwrap_or(1.0)).ceil() as u32;
         let pressure = if line.has_queue() {
-            let wait = self.wait_in_queue(now);
+            let wait = self.wait_in_queue(line);
             let running = line.busy.map_or(line.replicas, replicas_for).max(line.ready);
             let useful = line.waiting.map_or(u32::MAX, |waiting| running.saturating_add(replicas_for(waiting)));
-            let urgent = wait > (max_wait / 2.0 - boot).max(max_wait / 4.0);
-            if urgent { Pressure::High { factor: 2.0, useful } } else { Pressure::Fair }
+            let urgent =
+                wait > if line.wait.is_some() { (max_wait / 2.0 - boot).max(max_wait / 4.0) } else { 0.75 * max_wait };
+            // Without an age this wait is only a bound, and small steps let the pace show.
+            let factor = if line.wait.is_none() && wait < 2.0 * max_wait && line.ready > 3 { 1.3 } else { 2.0 };
+            if urgent { Pressure::High { factor, useful } } else { Pressure::Fair }
         } else {
-            self.queue_since = None;
+            self.queue = None;
             Pressure::Low { needed: line.busy.map_or(u32::MAX, |busy| replicas_for(2.0 * busy)) }
         };
-        let count = self.respond(now, pressure);
-        (count, Reason::Probing { waiting: line.waiting, wait: line.wait, max_wait, from: line.replicas, count })
+        self.respond(service, pressure, reluctance, reasons)
     }
 
-    /// The oldest job's age. Without one: how long the queue has stood, or will take to drain if that is sooner.
-    fn wait_in_queue(&mut self, now: &Situation) -> f64 {
-        let (at, waiting) = (now.line.at, now.line.waiting.unwrap_or(0.0));
-        if self.queue_since.is_none() || waiting >= self.deepest.1 {
-            self.deepest = (at, waiting);
-        }
-        let stood = at - *self.queue_since.get_or_insert(at);
-        let drained = self.deepest.1 - waiting;
-        let to_drain = if drained > 0.0 { waiting * (at - self.deepest.0) / drained } else { f64::INFINITY };
-        now.line.wait.unwrap_or(stood.min(to_drain))
+    /// The oldest job's age. Without one: how long the queue has stood or, if shorter, how long it would take to
+    /// drain at the rate at which jobs have been seen to leave it.
+    fn wait_in_queue(&mut self, line: &Line) -> f64 {
+        let waiting = line.waiting.unwrap_or(0.0);
+        let queue = self.queue.get_or_insert(Standing { since: line.at, waiting, left: 0.0 });
+        queue.left += (std::mem::replace(&mut queue.waiting, waiting) - waiting).max(0.0);
+        line.wait.unwrap_or((line.at - queue.since) * (waiting / queue.left.max(waiting).max(1.0)))
     }
 
-    /// `share` is the line's share of late requests, where they are counted.
-    pub fn web(&mut self, now: &Situation, share: Option<f64>) -> (u32, Reason) {
-        let Situation { line, max_wait, allowance, .. } = *now;
-        let p95 = line.wait.unwrap_or(0.0);
-        let share = share.unwrap_or_else(|| late_share(p95, max_wait));
-        self.late.hold(share, line.elapsed.unwrap_or(WEB_MEMORY), WEB_MEMORY);
-        let recent = self.late.get().unwrap_or(share);
-        let pressure = if share.min(recent) > 3.0 * allowance {
-            Pressure::High { factor: 1.0 + recent, useful: line.completed.map_or(u32::MAX, |done| done as u32) }
-        } else if recent < allowance / 10.0 || share == 0.0 && recent < allowance {
-            let idle = line.completed == Some(0.0) || line.throughput == Some(0.0);
-            Pressure::Low { needed: if idle { 0 } else { u32::MAX } }
-        } else {
-            Pressure::Fair
+    /// `late` is the recent share of late requests, which may be `alarming`.
+    pub fn web(
+        &mut self,
+        service: &Service,
+        late: f64,
+        alarming: bool,
+        reluctance: f64,
+        reasons: &mut Vec<Reason>,
+    ) -> u32 {
+        let idle = service.line.throughput.or(service.line.completed) == Some(0.0);
+        let pressure = match late < service.allowance / 10.0 {
+            _ if alarming => Pressure::High { factor: 1.0 + late, useful: u32::MAX },
+            true => Pressure::Low { needed: if idle { 0 } else { u32::MAX } },
+            false => Pressure::Fair,
         };
-        let count = self.respond(now, pressure);
-        (count, Reason::Probing { waiting: None, wait: line.wait, max_wait, from: line.replicas, count })
+        self.respond(service, pressure, reluctance, reasons)
     }
 
-    fn respond(&mut self, now: &Situation, pressure: Pressure) -> u32 {
-        let Situation { line, boots, boot, max_wait, .. } = *now;
+    /// Without data, nothing has been calm.
+    pub fn interrupt(&mut self) {
+        self.calm_since = None;
+    }
+
+    fn respond(&mut self, service: &Service, pressure: Pressure, reluctance: f64, reasons: &mut Vec<Reason>) -> u32 {
+        let (Line { waiting, wait, replicas: from, .. }, max_wait) = (*service.line, service.max_wait);
+        let count = self.step(service, pressure, reluctance).max(1);
+        reasons.push(Reason::Probing { waiting, wait, max_wait, from, count });
+        count
+    }
+
+    fn step(&mut self, service: &Service, pressure: Pressure, reluctance: f64) -> u32 {
+        let Service { line, boots, boot, max_wait, .. } = *service;
         let (at, current) = (line.at, line.replicas);
         let unchanged_for = boots.changed_at().map_or(f64::INFINITY, |changed| at - changed);
         if !matches!(pressure, Pressure::Low { .. }) || line.elapsed.is_none() {
@@ -126,7 +146,7 @@ impl Probe {
                 let share = if at - self.calm_since.unwrap_or(at) > 3.0 * patience { 4 } else { 10 };
                 let fewer = current.saturating_sub(1 + current / share).min(needed).max(1);
                 let banned = at < self.ban.until && fewer <= self.ban.count && needed > 0;
-                if calm_for < patience * now.reluctance || banned || fewer >= current {
+                if calm_for < patience * reluctance || banned || fewer >= current {
                     return current;
                 }
                 *self.tried.insert(fewer)

@@ -36,3 +36,28 @@ fn descend(start: u32, staying: f64, direction: i32, cost: &impl Fn(u32) -> f64)
     }
     best
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    #[test]
+    fn the_least_of_a_bowl_is_found_in_few_trials() {
+        for (current, best) in [(1, 1), (1, 7), (40, 3), (0, 900), (5, 765_432), (u32::MAX, 12)] {
+            let trials = Cell::new(0);
+            let cost = |count: u32| {
+                trials.set(trials.get() + 1);
+                f64::from(count.abs_diff(best))
+            };
+            assert_eq!(cheapest(current, 0.0, cost), best);
+            assert!(trials.get() < 100, "{} trials", trials.get());
+        }
+    }
+
+    #[test]
+    fn a_saving_must_pay_for_the_change() {
+        let cost = |count: u32| f64::from(count.abs_diff(7));
+        assert_eq!([cheapest(5, 1.9, cost), cheapest(5, 2.1, cost)], [7, 5]);
+    }
+}

@@ -40,3 +40,19 @@ impl Batches {
         ((sizes().sum::<f64>() - largest).max(0.0) / span, squares.max(0.0) / span)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frequent_batches_are_a_rate_until_they_stop() {
+        let mut batches = Batches::default();
+        for (at, jobs) in [(0.0, 100.0), (50.0, 1e6), (100.0, 100.0)] {
+            batches.add(at, jobs);
+        }
+        assert_eq!(batches.load(110.0), (0.0, 0.0));
+        batches.add(150.0, 100.0);
+        assert_eq!((batches.load(160.0), batches.load(500.0)), ((2.0, 200.0), (0.0, 0.0)));
+    }
+}

@@ -16,11 +16,15 @@ const MOST_HABITS: usize = 12;
 /// Events are alike when their sizes are within this factor.
 const ALIKE: f64 = 2.5;
 /// A pattern is believed when chance would give it less often than this.
-const COINCIDENCE: f64 = 0.01;
+const COINCIDENCE: f64 = 0.025;
 /// Seconds that a scheduler may be off by, besides the time between our measurements.
 const PUNCTUALITY: f64 = 8.0;
 /// A habit survives this many misses in a row, such as a weekend, once it is well established.
 const MOST_MISSES: u32 = 2;
+
+/// A surge that cannot be seen shrinks by this share each time, and is dropped after so many times.
+const DOUBT: f64 = 0.04;
+const MOST_ASSUMED: u32 = 20;
 
 /// An event that recurs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +39,10 @@ pub struct Habit {
     tolerance: f64,
     seen: u32,
     misses: u32,
+    /// Occurrences in a row that were taken on trust.
+    assumed: u32,
+    /// When it last came as expected.
+    pub came_at: Option<f64>,
 }
 
 impl Habit {
@@ -51,7 +59,7 @@ impl Habit {
         self.next.at += error * (1.0 + gain) / 2.0 + self.period;
         self.next.size += (event.size - self.next.size) * gain;
         self.next.level += (event.level - self.next.level) * gain;
-        self.misses = 0;
+        (self.misses, self.assumed, self.came_at) = (0, 0, Some(event.at));
     }
 }
 
@@ -99,6 +107,20 @@ impl Habits {
         });
     }
 
+    /// Where the load is hidden, a surge that was met in time cannot be seen. This takes the one that is due on trust,
+    /// and expects less of it next time, until it overflows and shows its size again.
+    pub fn assume(&mut self, now: f64) -> Option<Event> {
+        let habit = self.habits.iter_mut().find(|habit| habit.next.at <= now && habit.assumed < MOST_ASSUMED)?;
+        let event = habit.next;
+        habit.next.at += habit.period;
+        if event.kind != EventKind::Fall {
+            habit.next.level -= if event.kind == EventKind::Rise { DOUBT * event.size } else { 0.0 };
+            habit.next.size -= DOUBT * event.size;
+        }
+        (habit.assumed, habit.came_at) = (habit.assumed + 1, Some(event.at));
+        Some(event)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Habit> {
         self.habits.iter()
     }
@@ -125,7 +147,14 @@ impl Habits {
             let period = round.filter(|round| (period - round).abs() <= blur + 2.0).unwrap_or(period);
             let next = Event { at: event.at + period, size: sizes / f64::from(repeats + 1), ..*event };
             let seen = repeats.unsigned_abs() + 1;
-            (by_chance < COINCIDENCE).then_some(Habit { next, period, jitter: blur / 2.0, tolerance, seen, misses: 0 })
+            (by_chance < COINCIDENCE).then_some(Habit {
+                next,
+                period,
+                jitter: blur / 2.0,
+                tolerance,
+                seen,
+                ..Habit::default()
+            })
         })
     }
 
@@ -145,4 +174,43 @@ impl Habits {
 
 fn alike(a: &Event, b: &Event) -> bool {
     a.kind == b.kind && a.size.max(b.size) <= ALIKE * a.size.min(b.size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn learn(times: impl IntoIterator<Item = f64>) -> Habits {
+        let mut habits = Habits::default();
+        for at in times {
+            habits.pass(at, true);
+            habits.observe(Event { at, kind: EventKind::Rise, size: 10.0, level: 12.0 }, 1.0);
+        }
+        habits
+    }
+
+    fn expected(habits: &Habits) -> Vec<(f64, f64)> {
+        habits.iter().map(|habit| (habit.period.round(), habit.next.at.round())).collect()
+    }
+
+    #[test]
+    fn an_odd_period_takes_two_repeats_and_a_round_one_takes_one() {
+        assert_eq!(expected(&learn([0.0, 9000.0])), []);
+        assert_eq!(expected(&learn([0.0, 9002.0, 18_000.0])), [(9000.0, 27_000.0)]);
+        assert_eq!(expected(&learn([0.0, 86_401.0])), [(86_400.0, 172_801.0)]);
+    }
+
+    #[test]
+    fn events_at_no_fixed_distance_make_no_habit() {
+        assert_eq!(expected(&learn((1..40).map(|event| 200.0 * f64::from(event).powf(1.7)))), []);
+    }
+
+    #[test]
+    fn a_habit_survives_a_weekend_but_not_a_third_miss() {
+        let mut habits = learn((0..7).map(|day| f64::from(day) * 86_400.0));
+        for (day, left) in [(7.5, 1), (8.5, 1), (9.5, 0)] {
+            habits.pass(day * 86_400.0, true);
+            assert_eq!(habits.iter().count(), left);
+        }
+    }
 }

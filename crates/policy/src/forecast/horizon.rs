@@ -7,14 +7,14 @@ use std::collections::VecDeque;
 /// The forecasts that await their outcome at any time.
 const PENDING: f64 = 10.0;
 /// Seconds of evidence that the weights remember.
-const MEMORY: f64 = 10_800.0;
+const MEMORY: f64 = 11_000.0;
 /// Pulls the weights to zero until there is evidence.
-const RIDGE: f64 = 5.0;
+const RIDGE: f64 = 10.0;
 /// Seconds that errors are remembered.
-const ERROR_MEMORY: f64 = 200.0;
+const ERROR_MEMORY: f64 = 210.0;
 
 /// Differences from the level that may foretell its course, in jobs a second.
-pub type Clues = [f64; 3];
+pub type Clues = [f64; 4];
 
 /// What was known at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Moment {
 pub struct Horizon {
     /// Each with the rate that was forecast then.
     pending: VecDeque<(Moment, f64)>,
-    products: [Clues; 3],
+    products: [Clues; 4],
     outcomes: Clues,
     weights: Clues,
     squared_error: Mean,
@@ -91,4 +91,23 @@ impl Horizon {
 
 fn dot(a: &Clues, b: &Clues) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_swing_is_foretold_from_its_slope() {
+        let moment = |at: f64| {
+            let (sin, cos) = (at / 100.0).sin_cos();
+            let (level, total) = (10.0 + 5.0 * sin, 10.0 * at - 500.0 * cos);
+            Moment { at, total, level, scale: 10.0, clues: [5.0 * cos, 0.0, 0.0, 10.0 - level] }
+        };
+        let mut horizon = Horizon::default();
+        (0..5000).for_each(|second| horizon.observe(&moment(f64::from(second)), 60.0));
+        let (now, later) = (moment(5000.0), moment(5060.0));
+        assert!((horizon.rate(&now) - (later.total - now.total) / 60.0).abs() < 0.1);
+        assert!((horizon.rate(&now) - now.level).abs() > 1.0);
+    }
 }

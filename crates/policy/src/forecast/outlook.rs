@@ -1,7 +1,10 @@
 //! A forecast, ready to be asked about any time ahead.
 
 use super::habits::Habit;
-use super::shifts::{EventKind, Trial};
+use super::shifts::EventKind;
+
+/// Seconds that it can take to notice a jump.
+const NOTICE: f64 = 12.0;
 
 /// The mean rate over the next `seconds`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -9,6 +12,23 @@ pub struct Estimate {
     pub seconds: f64,
     pub rate: f64,
     pub variance: f64,
+}
+
+/// How habits are heeded, in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Heed {
+    /// Rises and batches that are further off are left to later decisions.
+    pub rises_within: f64,
+    /// Falls are planned for this much later than they are due, since leaving early is the dearer mistake.
+    pub falls_after: f64,
+}
+
+/// What may be the start of a habit that is due, and so must not count twice.
+#[derive(Clone, Copy, Debug)]
+pub struct Begun {
+    /// The rate before it.
+    pub from: f64,
+    pub extra_jobs: f64,
 }
 
 /// What is still to come of a habit's next occurrence.
@@ -25,39 +45,38 @@ pub struct Outlook {
     pub level: f64,
     near: Estimate,
     far: Estimate,
-    sight: f64,
+    heed: Heed,
     changes: Vec<Change>,
     /// The rises and batches that are expected, however far off.
     surges: Vec<Habit>,
 }
 
 impl Outlook {
-    pub(super) fn new(level: f64, near: Estimate, far: Estimate, sight: f64) -> Self {
-        Self { level, near, far, sight, ..Self::default() }
+    pub(super) fn new(level: f64, near: Estimate, far: Estimate, heed: Heed) -> Self {
+        Self { level, near, far, heed, ..Self::default() }
     }
 
-    /// Adds the habits that fall due. A jump on `trial` may be one of them, and must not count twice.
-    pub(super) fn expecting<'a>(
-        mut self,
-        habits: impl Iterator<Item = &'a Habit>,
-        now: f64,
-        trial: Option<Trial>,
-    ) -> Self {
+    /// Adds the habits that fall due.
+    pub(super) fn expecting<'a>(mut self, habits: impl Iterator<Item = &'a Habit>, now: f64, begun: Begun) -> Self {
         let mut pending: Vec<&Habit> = habits.filter(|habit| now <= habit.expires()).collect();
         pending.sort_by(|a, b| a.next.at.total_cmp(&b.next.at));
-        let mut level = self.level;
+        let mut level = self.near.rate.min(self.far.rate);
         for habit in pending {
-            let (event, after) = (habit.next, (habit.next.at - now).max(0.0));
-            let begun = trial.filter(|_| after <= 10.0 + habit.jitter).unwrap_or_default();
+            let margin =
+                if habit.next.kind == EventKind::Fall { self.heed.falls_after + 2.0 * habit.jitter } else { 0.0 };
+            let (event, after) = (habit.next, (habit.next.at + margin - now).max(0.0));
+            let due = event.at - now <= NOTICE + habit.jitter;
             let (rate, jobs) = match event.kind {
-                EventKind::Rise => ((event.size - begun.believed.max(0.0)).max(0.0), 0.0),
-                // A fall that is overdue is not counted on, and none goes lower than it did before.
-                EventKind::Fall if after == 0.0 => (0.0, 0.0),
-                EventKind::Fall => (-event.size.min(level - event.level).max(0.0), 0.0),
-                EventKind::Batch => (0.0, (event.size - begun.extra_jobs.max(0.0)).max(0.0)),
+                EventKind::Rise if due => ((event.size - (level - begun.from).max(0.0)).max(0.0), 0.0),
+                EventKind::Rise => (event.size, 0.0),
+                // A fall that is long overdue is not counted on, and none goes lower than it did before.
+                EventKind::Fall if now > event.at + NOTICE && level > event.level + event.size / 2.0 => (0.0, 0.0),
+                EventKind::Fall => (-(1.5 * event.size).min(level - event.level).max(0.0), 0.0),
+                EventKind::Batch if due => (0.0, (event.size - begun.extra_jobs.max(0.0)).max(0.0)),
+                EventKind::Batch => (0.0, event.size),
             };
             level += rate;
-            if after < self.sight || event.kind == EventKind::Fall {
+            if after < self.heed.rises_within || event.kind == EventKind::Fall {
                 self.changes.push(Change { after, rate, jobs });
             } else {
                 level -= rate;

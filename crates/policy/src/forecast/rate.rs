@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 /// How much each filter expects the slope to wander in a second, as a variance relative to the rate's square.
 const CALM: f64 = 6e-9;
-const LIVELY: f64 = 2e-7;
-const NERVOUS: f64 = 4e-6;
+const LIVELY: f64 = 3e-7;
+const NERVOUS: f64 = 6.4e-6;
 /// The level wanders by this many times as much, in s².
-const LEVEL_WANDER: f64 = 20.0;
+const LEVEL_WANDER: f64 = 26.0;
 /// Seconds that a load keeps to one temper.
 const TEMPER_LASTS: f64 = 2000.0;
 /// Seconds that a slope lasts.
-const SLOPE_LASTS: f64 = 80.0;
+const SLOPE_LASTS: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -74,7 +74,7 @@ pub struct Rate {
 impl Rate {
     /// Starts afresh from a level that is known to within `variance`.
     pub fn restart(&mut self, level: f64, variance: f64) {
-        let fresh = self.filters.iter().all(|filter| filter.chance == 0.0);
+        let fresh = self.is_blank();
         for filter in &mut self.filters {
             let chance = if fresh { 1.0 / 3.0 } else { filter.chance };
             *filter = Filter { chance, level, level_variance: variance, ..Filter::default() };
@@ -96,11 +96,30 @@ impl Rate {
         self.filters.iter_mut().for_each(|filter| filter.chance /= total);
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.filters.iter().all(|filter| filter.chance == 0.0)
+    }
+
     pub fn level(&self) -> f64 {
         self.filters.iter().map(|filter| filter.chance * filter.level).sum()
     }
 
     pub fn slope(&self) -> f64 {
         self.filters.iter().map(|filter| filter.chance * filter.slope).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steady_rate_is_smoothed_and_a_ramp_is_followed() {
+        let mut rate = Rate::default();
+        rate.restart(10.0, 10.0);
+        (0..600).for_each(|second| rate.observe(if second % 2 == 0 { 7.0 } else { 13.0 }, 10.0, 1.0, 10.0));
+        assert!((rate.level() - 10.0).abs() < 0.2);
+        (1..=200).for_each(|second| rate.observe(10.0 + 0.1 * f64::from(second), 20.0, 1.0, rate.level()));
+        assert!((rate.level() - 30.0).abs() < 1.0 && rate.slope() > 0.05, "{rate:?}");
     }
 }

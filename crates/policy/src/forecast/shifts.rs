@@ -4,7 +4,7 @@ use crate::learn::Flow;
 use serde::{Deserialize, Serialize};
 use std::f64::consts::LN_2;
 
-/// The log-likelihood that a doubling or halving must reach. Chance alone gets there about once a week.
+/// The log-likelihood that a doubling or halving must reach. Chance alone gets there about once a month.
 const CONVINCING: f64 = 12.0;
 /// The log-likelihood that ends a rise on trial.
 const OVER: f64 = 5.0;
@@ -78,6 +78,7 @@ pub struct Shifts {
     fall: Run,
     /// A jump that has yet to last. Its evidence is that it is over.
     trial: Option<Run>,
+    noticed_at: f64,
 }
 
 impl Shifts {
@@ -92,7 +93,7 @@ impl Shifts {
         let Some(run) = [self.rise, self.fall].into_iter().find(|run| run.evidence > CONVINCING) else {
             return Verdict::Smooth;
         };
-        *self = Self { trial: Some(Run { evidence: 0.0, ..run }), ..Self::default() };
+        *self = Self { trial: Some(Run { evidence: 0.0, ..run }), noticed_at: at, ..Self::default() };
         Verdict::Jumped { rate: run.rate(at), seconds: at - run.since }
     }
 
@@ -106,17 +107,25 @@ impl Shifts {
         }
         trial.jobs += flow.arrived;
         trial.windows = trial.windows.saturating_add(1);
-        let age = at - trial.since;
+        let (age, tried_for) = (at - trial.since, at - self.noticed_at);
+        let extra = trial.jobs - trial.base * age;
         if trial.evidence > OVER {
-            let size = (trial.jobs - trial.base * age).max(0.0);
-            Verdict::Settled(Event { at: trial.since, kind: EventKind::Batch, size, level: trial.base })
-        } else if age >= probation && trial.evidence < OVER / 2.0 || age >= 10.0 * probation.max(flow.span) {
-            let kind = if level > trial.base { EventKind::Rise } else { EventKind::Fall };
-            Verdict::Settled(Event { at: trial.since, kind, size: (level - trial.base).abs(), level })
+            Verdict::Settled(Event { at: trial.since, kind: EventKind::Batch, size: extra.max(0.0), level: trial.base })
+        } else if tried_for >= probation && trial.evidence < OVER / 2.0 || tried_for >= 10.0 * probation.max(flow.span)
+        {
+            let (kind, size) =
+                (if level > trial.base { EventKind::Rise } else { EventKind::Fall }, (level - trial.base).abs());
+            // The run may have begun by chance, before the change did.
+            let lasted = (extra.abs() / size.max(SILENCE)).max(tried_for).min(age);
+            Verdict::Settled(Event { at: at - lasted, kind, size, level })
         } else {
             self.trial = Some(trial);
             Verdict::Smooth
         }
+    }
+
+    pub fn is_trying(&self) -> bool {
+        self.trial.is_some()
     }
 
     /// The jump on trial, with as much of it as can be believed so far. `level` is the filters' rate.
@@ -124,7 +133,7 @@ impl Shifts {
         let Run { since, base, jobs, windows, .. } = self.trial?;
         let rise = if windows > 1 { level - base } else { (level - base).min(FIRST_RISE * base) };
         let lasted = ((at - since) / probation).min(1.0);
-        let believed = if rise > 0.0 { rise * lasted * lasted } else { rise };
+        let believed = rise * lasted * lasted;
         Some(Trial { base, believed, extra_jobs: jobs - base * (at - since) })
     }
 }
@@ -137,4 +146,41 @@ pub struct Trial {
     pub believed: f64,
     /// The jobs above the old rate so far.
     pub extra_jobs: f64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The events in `counts`, one a second, after a level of 10. The filters are taken to follow a jump at once.
+    fn events(counts: impl IntoIterator<Item = f64>) -> Vec<Event> {
+        let (mut shifts, mut level, mut events) = (Shifts::default(), 10.0, Vec::new());
+        for (at, arrived) in (1..).map(f64::from).zip(counts) {
+            match shifts.observe(at, &Flow { span: 1.0, arrived, noise: 1.0, ..Flow::default() }, level, 10.0) {
+                Verdict::Jumped { rate, .. } => level = rate,
+                Verdict::Settled(event) => {
+                    level = event.level;
+                    events.push(event);
+                }
+                Verdict::Smooth => {}
+            }
+        }
+        events
+    }
+
+    #[test]
+    fn a_batch_is_told_from_a_rise_and_a_fall() {
+        let counts = [(10.0, 20), (510.0, 1), (10.0, 19), (40.0, 60), (10.0, 60)];
+        let found = events(counts.into_iter().flat_map(|(count, seconds)| std::iter::repeat_n(count, seconds)));
+        let found: Vec<_> = found.iter().map(|event| (event.kind, event.at, event.size)).collect();
+        assert_eq!(
+            found,
+            [(EventKind::Batch, 20.0, 500.0), (EventKind::Rise, 40.0, 30.0), (EventKind::Fall, 100.0, 30.0)]
+        );
+    }
+
+    #[test]
+    fn ordinary_noise_is_no_event() {
+        assert_eq!(events([4.0, 16.0, 17.0, 3.0].into_iter().cycle().take(1000)), []);
+    }
 }

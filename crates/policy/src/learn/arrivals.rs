@@ -51,3 +51,18 @@ impl Arrivals {
         last.1 - after.1 + next.checked_sub(1).map_or(0.0, |index| within(&self.0[index]))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_keeps_its_place_in_a_long_log() {
+        let mut log = Arrivals::default();
+        for second in (0..1000).map(f64::from) {
+            log.add(second, second + 1.0, if second == 300.0 { 5002.0 } else { 2.0 });
+        }
+        assert!(log.0.len() <= MOST_POINTS);
+        assert_eq!([299.0, 301.0, 999.5, 2000.0].map(|time| log.since(time)), [6402.0, 1398.0, 1.0, 0.0]);
+    }
+}

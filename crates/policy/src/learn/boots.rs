@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 const MOST_ORDERS: usize = 12;
 /// The mean is over about this many orders.
 const MEMORY: f64 = 12.0;
-/// A boot counts as at most this many usual ones, so that one stuck replica does not slow every plan.
+/// A boot this many times the usual is stuck. It teaches nothing, unless one ordered after its end is as slow.
 const OUTLIER: f64 = 3.0;
 /// Nothing boots faster than we can notice.
 const SHORTEST: f64 = 0.5;
@@ -38,6 +38,8 @@ pub struct Boots {
     /// Oldest first.
     orders: VecDeque<Order>,
     time: Mean,
+    /// When a stuck boot ended, if none has been normal since.
+    outlier_at: Option<f64>,
     /// When the count last changed.
     changed_at: Option<f64>,
     /// When the number of ready replicas last changed.
@@ -91,16 +93,29 @@ impl Boots {
     }
 
     fn finish(&mut self, mut count: u32, seen_at: Option<f64>) {
-        while let Some(order) = self.orders.front_mut().filter(|_| count > 0) {
+        while let Some(order) = self.orders.pop_front_if(|_| count > 0) {
             let done = order.count.min(count);
             if let Some(at) = seen_at.filter(|_| order.timed) {
-                let longest = self.time.get().map_or(f64::INFINITY, |usual| OUTLIER * usual.max(1.0));
-                let share = f64::from(done) / f64::from(order.count).sqrt();
-                self.time.hold((at - order.at).min(longest), share.min(MEMORY), MEMORY);
+                // Replicas that were ordered together share their luck.
+                self.learn(order.at, at, (f64::from(done) / f64::from(order.count).sqrt()).min(MEMORY));
             }
-            (order.count, count) = (order.count - done, count - done);
-            self.orders.pop_front_if(|order| order.count == 0);
+            if done < order.count {
+                self.orders.push_front(Order { count: order.count - done, ..order });
+            }
+            count -= done;
         }
+    }
+
+    fn learn(&mut self, ordered_at: f64, ready_at: f64, weight: f64) {
+        let time = ready_at - ordered_at;
+        if self.time.get().is_some_and(|usual| time > stuck_after(usual)) {
+            if ordered_at < *self.outlier_at.get_or_insert(ready_at) {
+                return;
+            }
+            self.time = Mean::default();
+        }
+        self.outlier_at = None;
+        self.time.hold(time, weight, MEMORY);
     }
 
     pub fn time(&self) -> Option<f64> {
@@ -113,7 +128,7 @@ impl Boots {
 
     /// The replicas that have been booting for far longer than usual.
     pub fn stuck(&self, now: f64, boot: f64) -> u32 {
-        self.orders().filter(|order| now - order.at > OUTLIER * boot.max(10.0)).map(|order| order.count).sum()
+        self.orders().filter(|order| now - order.at > stuck_after(boot)).map(|order| order.count).sum()
     }
 
     /// Whether replicas are on their way, and not yet overdue.
@@ -132,5 +147,48 @@ impl Boots {
 
     pub fn steady_for(&self, now: f64) -> f64 {
         now - self.steady_since
+    }
+}
+
+/// Even a replica that usually starts at once can be held up for some seconds.
+fn stuck_after(boot: f64) -> f64 {
+    OUTLIER * boot.max(10.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Feeds (time, replicas, ready), with a usual boot of 20 s.
+    fn follow(boots: &mut Boots, lines: &[(f64, u32, u32)]) {
+        for &(at, replicas, ready) in lines {
+            boots.observe(at, replicas, Some(ready), 20.0, true);
+        }
+    }
+
+    #[test]
+    fn a_cut_cancels_the_newest_boots() {
+        let mut boots = Boots::default();
+        follow(&mut boots, &[(0.0, 1, 1), (1.0, 3, 1), (9.0, 3, 1), (10.0, 6, 1), (19.0, 3, 1), (21.0, 3, 3)]);
+        assert_eq!((boots.time(), boots.orders().count()), (Some(20.0), 0));
+    }
+
+    #[test]
+    fn one_stuck_boot_teaches_nothing_but_a_second_does() {
+        let mut boots = Boots::default();
+        follow(&mut boots, &[(0.0, 1, 1), (19.0, 2, 1), (21.0, 2, 2), (22.0, 3, 2), (320.0, 3, 2)]);
+        assert_eq!(boots.stuck(320.0, 20.0), 1);
+        follow(&mut boots, &[(322.0, 3, 3)]);
+        assert_eq!(boots.time(), Some(20.0));
+        follow(&mut boots, &[(621.0, 4, 3), (623.0, 4, 4)]);
+        assert_eq!(boots.time(), Some(300.0));
+    }
+
+    #[test]
+    fn without_word_from_the_platform_replicas_are_ready_after_a_boot() {
+        let mut boots = Boots::default();
+        let ready =
+            [(0.0, 2), (1.0, 5), (19.0, 5), (20.0, 5)].map(|(at, count)| boots.observe(at, count, None, 20.0, true));
+        assert_eq!((ready, boots.time()), ([2, 2, 2, 5], None));
     }
 }

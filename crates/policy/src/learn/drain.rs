@@ -22,11 +22,13 @@ pub struct Drain {
     rate_variance: f64,
     covariance: f64,
     pace_variance: f64,
+    /// The last pace that was precise enough. It is on the low side, because too high a one would hide a long wait.
+    trusted: Option<f64>,
 }
 
 impl Default for Drain {
     fn default() -> Self {
-        Self { rate: 0.0, pace: 0.0, rate_variance: UNKNOWN, covariance: 0.0, pace_variance: UNKNOWN }
+        Self { rate: 0.0, pace: 0.0, rate_variance: UNKNOWN, covariance: 0.0, pace_variance: UNKNOWN, trusted: None }
     }
 }
 
@@ -49,16 +51,34 @@ impl Drain {
         if !(self.rate_variance > 0.0 && self.pace_variance > 0.0 && self.rate.abs() + self.pace.abs() < 1e12) {
             *self = Self::default();
         }
-    }
-
-    /// The queue was empty or the load jumped, so the arrival rate must be found anew.
-    pub fn lose_rate(&mut self) {
-        (self.rate_variance, self.covariance) = (UNKNOWN, 0.0);
-    }
-
-    /// On the low side, because too high a pace would hide a long wait.
-    pub fn pace(&self) -> Option<f64> {
         let error = self.pace_variance.sqrt();
-        (error < PRECISE_ENOUGH * self.pace).then_some(self.pace - error)
+        if error < PRECISE_ENOUGH * self.pace {
+            self.trusted = Some(self.pace - error);
+        }
+    }
+
+    /// Lets `span` seconds pass in which the queue was too short to show anything.
+    pub fn wait(&mut self, span: f64) {
+        self.rate_variance = (self.rate_variance + RATE_WANDER * self.rate * self.rate * span).min(1e30);
+    }
+
+    pub fn pace(&self) -> Option<f64> {
+        self.trusted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pace_shows_only_once_the_count_has_changed() {
+        let mut drain = Drain::default();
+        (0..20).for_each(|_| drain.observe(20.0 - 2.0 * 8.0, 8.0, 5.0));
+        assert_eq!(drain.pace(), None);
+        for replicas in [14.0, 8.0].into_iter().cycle().take(10) {
+            (0..6).for_each(|_| drain.observe(20.0 - 2.0 * replicas, replicas, 5.0));
+        }
+        assert!(drain.pace().is_some_and(|pace| (1.6..2.0).contains(&pace)), "{drain:?}");
     }
 }

@@ -76,3 +76,19 @@ impl Speed {
         self.steady.0.max(1.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_speed_shrugs_off_noise_and_follows_a_real_change_within_a_minute() {
+        let mut speed = Speed::default();
+        speed.add(3.0, 12.0, 1.0);
+        assert_eq!(speed.get(), None);
+        (0..2000).for_each(|second| speed.add(if second % 2 == 0 { 5.0 } else { 15.0 }, 40.0, 1.0));
+        assert!(speed.get().is_some_and(|speed| (speed - 0.25).abs() < 0.001));
+        (0..60).for_each(|_| speed.add(10.0, 120.0, 1.0));
+        assert!(speed.get().is_some_and(|speed| speed < 0.125), "{speed:?}");
+    }
+}

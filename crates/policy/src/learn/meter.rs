@@ -8,12 +8,22 @@ use super::window::{Window, Windows};
 use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
-/// A window without a count of completed jobs lasts this share of `max_wait`, within 1 to 10 s.
+/// A window lasts until this many jobs are expected, because the filters misjudge smaller counts, but for at most
+/// this share of `max_wait`.
+const COUNTED_JOBS: f64 = 12.0;
+const COUNTED_SPAN: f64 = 0.05;
+/// Without a count of completed jobs, a window lasts this share of `max_wait`.
 const UNCOUNTED_SPAN: f64 = 0.25;
-/// More completions than this many times the expected, plus as many again, are a counter that jumped.
-const COUNTER_JUMP: f64 = 50.0;
+/// No window waits for more than this many seconds.
+const LONGEST_SPAN: f64 = 10.0;
+/// More completions than this many times the expected, in one window alone, are a counter that jumped.
+const COUNTER_JUMP: f64 = 8.0;
 /// While nothing waits, a job that runs for this many usual lengths is an exception and no measure of the rest.
 const EXCEPTIONAL_LENGTHS: f64 = 20.0;
+/// The seconds that a throughput is averaged over.
+const REPORT_SECONDS: f64 = 5.0;
+/// The jobs that it takes to trust busy slots alone.
+const GLIMPSES: f64 = 200.0;
 /// The least seconds between samples of the slots.
 const SLOTS_SPACING: f64 = 8.0;
 
@@ -24,6 +34,8 @@ pub struct Flow {
     pub arrived: f64,
     /// The variance of `arrived`, as a multiple of a Poisson count's.
     pub noise: f64,
+    /// Spare replicas hid the load, so `arrived` is only a guess.
+    pub hidden: bool,
     /// The jobs done, where that was measured and the replicas never lacked work.
     pub done_flat_out: Option<f64>,
 }
@@ -56,17 +68,27 @@ pub struct Meter {
     /// Jobs that have left the queue but not yet reached counters that lag.
     in_transit: f64,
     completed_at: f64,
+    /// The running jobs that have lasted exceptionally long.
+    exceptional: f64,
+    /// The last window had more completions than seem possible.
+    jumped: bool,
 }
 
 impl Meter {
     /// Takes in a worker's line.
     pub fn observe_jobs(&mut self, line: &Line, context: &Context) -> Option<Flow> {
-        let window = self.windows.add(line, (UNCOUNTED_SPAN * context.max_wait).clamp(1.0, 10.0))?;
+        let shortest = match line.completed {
+            Some(_) => (COUNTED_JOBS / context.rate.max(1e-9)).min(COUNTED_SPAN * context.max_wait),
+            // Without an age, the pace shows only in the short time that a queue takes to drain.
+            None if line.wait.is_none() => COUNTED_SPAN * context.max_wait,
+            None => UNCOUNTED_SPAN * context.max_wait,
+        };
+        let window = self.windows.add(line, shortest.min(LONGEST_SPAN))?;
         self.sample_slots(&window, line, context);
         // A line that lacks the counter once, as after its reset, is no reason to change method.
         let was_counted = std::mem::replace(&mut self.counted, line.completed.is_some());
         let flow = match window.completed {
-            Some(completed) => self.count(&window, line, completed),
+            Some(completed) => self.count(&window, line, completed)?,
             None if was_counted || self.counted => return None,
             None => {
                 let known = (self.pace(context.slots), self.slots(context.slots));
@@ -90,7 +112,9 @@ impl Meter {
         if let Some(busy) = line.busy {
             self.slot_speed.add(done, busy * span, span);
         }
-        Some(Flow { span, arrived: done, noise: 1.0, done_flat_out: None })
+        // A throughput repeats what the last reports said, so lines in between add nothing new.
+        let noise = if line.throughput.is_some() { (REPORT_SECONDS / span).max(1.0) } else { 1.0 };
+        Some(Flow { span, arrived: done, noise, hidden: false, done_flat_out: None })
     }
 
     pub fn interrupt(&mut self) {
@@ -107,17 +131,16 @@ impl Meter {
     }
 
     /// Every job that arrived is now waiting, running or done.
-    fn count(&mut self, window: &Window, line: &Line, completed: f64) -> Flow {
+    fn count(&mut self, window: &Window, line: &Line, completed: f64) -> Option<Flow> {
         let span = line.at - window.from;
         let expected = self.pace(None).map_or(f64::INFINITY, |pace| pace * window.replica_seconds.max(span));
-        let completed = completed.min(COUNTER_JUMP * (expected + 1.0));
-        if completed > 0.0 {
-            self.completed_at = line.at;
+        let jumped = completed > COUNTER_JUMP * (expected + line.busy.unwrap_or(0.0) + 5.0);
+        if !std::mem::replace(&mut self.jumped, jumped) && jumped {
+            return None;
         }
-        let usual = self.job_length().unwrap_or(f64::INFINITY);
-        let exceptional = !line.has_queue() && line.at - self.completed_at > EXCEPTIONAL_LENGTHS * usual.max(span);
-        if let Some((before, now)) = window.busy.zip(line.busy).filter(|_| !exceptional) {
-            self.slot_speed.add(completed, (before + now) / 2.0 * span, span);
+        if let Some((before, now)) = window.busy.zip(line.busy) {
+            let ordinary = (before + now) / 2.0 - self.exceptional_jobs(window, line, before.min(now), completed);
+            self.slot_speed.add(completed, ordinary * span, span);
         }
         if window.saturated {
             self.replica_speed.add(completed, window.replica_seconds, span);
@@ -129,7 +152,21 @@ impl Meter {
         // Only this window's shortfall is carried: jobs that were deleted never reach the counters.
         self.in_transit = (-balance).clamp(0.0, expected);
         self.arrivals.add(window.from, line.at, arrived);
-        Flow { span, arrived, noise: 1.0, done_flat_out: window.saturated.then_some(completed) }
+        Some(Flow { span, arrived, noise: 1.0, hidden: false, done_flat_out: window.saturated.then_some(completed) })
+    }
+
+    /// How many of the `running` jobs are no measure of the rest.
+    fn exceptional_jobs(&mut self, window: &Window, line: &Line, running: f64, completed: f64) -> f64 {
+        if completed > 0.0 || running == 0.0 {
+            self.completed_at = line.at;
+        }
+        let usual = self.job_length().unwrap_or(f64::INFINITY).max(line.at - window.from);
+        self.exceptional = match line.at - self.completed_at > EXCEPTIONAL_LENGTHS * usual {
+            _ if window.saturated => 0.0,
+            true => running,
+            false => self.exceptional.min(running),
+        };
+        self.exceptional
     }
 
     pub fn slots(&self, stated: Option<f64>) -> Option<f64> {
@@ -146,7 +183,12 @@ impl Meter {
         // Busy slots measure every job, where a saturated replica measures only some and is confused by drains.
         let from_slots = self.slots(stated_slots).zip(self.slot_speed.get()).map(|(slots, speed)| slots * speed);
         let direct = self.replica_speed.get();
-        if self.counted { from_slots.or(direct) } else { direct.or(from_slots).or(self.uncounted.pace()) }
+        match (from_slots, direct) {
+            _ if !self.counted => direct.or(from_slots).or(self.uncounted.pace()),
+            // A few glimpses of `busy` can be far out, and too high a pace is the dangerous mistake.
+            (Some(from_slots), Some(direct)) if self.slot_speed.evidence() < GLIMPSES => Some(from_slots.min(direct)),
+            _ => from_slots.or(direct),
+        }
     }
 
     /// The number of jobs that the pace rests on.

@@ -31,8 +31,11 @@ impl Slots {
         self.quartile = Some(f64::from(*sorted.select_nth_unstable_by(rank, f32::total_cmp).1));
     }
 
-    /// What was seen beats what was `stated`: threads that share a core or a pool are never all busy.
+    /// Fewer than `stated` may be seen, since threads that share a core or a pool are never all busy, but not more.
     pub fn get(&self, stated: Option<f64>) -> Option<f64> {
-        if self.samples.len() >= CONVINCING { self.quartile } else { stated.or(self.quartile) }
+        match (stated, self.quartile) {
+            (Some(stated), Some(seen)) if self.samples.len() >= CONVINCING => Some(stated.min(seen)),
+            _ => stated.or(self.quartile),
+        }
     }
 }

@@ -7,14 +7,18 @@ use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
 /// The weight of arrivals read from the oldest job's age, against 1 for those read from the depth.
-const AGE_WEIGHT: f64 = 3.5;
+const AGE_WEIGHT: f64 = 2.7;
 /// An empty queue cuts the expected arrivals by this share, if they should have filled the fleet.
-const EMPTY_CUT: f64 = 0.21;
+const EMPTY_CUT: f64 = 0.17;
 /// The cut doubles over this many empty windows in a row.
 const EMPTY_STREAK: f64 = 12.0;
 /// The variance of inferred arrivals, as a multiple of a Poisson count's.
 const EMPTY_NOISE: f64 = 2.0;
-const QUEUE_NOISE: f64 = 2.0;
+const QUEUE_NOISE: f64 = 1.9;
+/// More than this many windows' worth of jobs within three windows of the log are a batch.
+const BATCH: f64 = 7.0;
+/// A queue this deep, and one job for each replica, is likely to keep the fleet busy for a window.
+const DEEP: f64 = 8.0;
 /// With only an age, the load is taken as at most this many times the fleet.
 const STEEPEST_OVERLOAD: f64 = 3.0;
 
@@ -45,9 +49,16 @@ impl Uncounted {
     ) -> Option<Inferred> {
         let span = line.at - window.from;
         let capacity = pace.map(|pace| pace * window.replica_seconds);
-        let flow = |arrived, noise| Flow { span, arrived, noise, done_flat_out: None };
+        let flow = |arrived, noise| Flow { span, arrived, noise, hidden: false, done_flat_out: None };
+        if let (Some((before, now)), None) = (window.waiting.zip(line.waiting), line.wait) {
+            // Only the start may decide whether a window counts, or those in which the queue drained would be left out.
+            let replicas = window.replica_seconds / span;
+            match before >= replicas.max(DEEP) && !window.capped {
+                true => self.drain.observe((now - before) / span, replicas, span),
+                false => self.drain.wait(span),
+            }
+        }
         if !line.has_queue() {
-            self.drain.lose_rate();
             self.empty_windows += 1.0;
             let arrived = match (line.busy, pace.zip(slots)) {
                 (Some(0.0), _) => 0.0,
@@ -55,20 +66,16 @@ impl Uncounted {
                 _ => self.hidden(rate * span, capacity?),
             };
             log.add(window.from, line.at, arrived);
-            return Some(Inferred { flow: flow(arrived, EMPTY_NOISE), started: None });
+            let flow = Flow { hidden: line.busy.is_none(), ..flow(arrived, EMPTY_NOISE) };
+            return Some(Inferred { flow, started: None });
         }
         self.empty_windows = 0.0;
         self.age_only = line.waiting.is_none();
         let arrived = match (window.waiting.zip(line.waiting), line.wait) {
             (Some(depths), Some(age)) if !window.capped => {
-                return Some(from_depth_and_age(window, span, depths, age, capacity, log));
+                return Some(from_depth_and_age(window, span, depths, age, (capacity, rate * span), log));
             }
-            (Some((before, now)), _) => {
-                if window.saturated && !window.capped {
-                    self.drain.observe((now - before) / span, window.replica_seconds / span, span);
-                }
-                (now - before + capacity?).max(0.0)
-            }
+            (Some((before, now)), _) => (now - before + capacity?).max(0.0),
             (None, age) => from_age(window, span, age?, capacity?, rate)?,
         };
         log.add(window.from, line.at, arrived);
@@ -98,7 +105,7 @@ fn from_depth_and_age(
     span: f64,
     (before, waiting): (f64, f64),
     age: f64,
-    capacity: Option<f64>,
+    (capacity, expected): (Option<f64>, f64),
     log: &mut Arrivals,
 ) -> Inferred {
     let (now, growth) = (window.from + span, waiting - before);
@@ -106,6 +113,21 @@ fn from_depth_and_age(
         // The jobs that were waiting before we looked.
         let unlogged = (before - log.since(window.from - window.wait.unwrap_or(0.0))).max(0.0);
         log.add(window.from - window.wait.unwrap_or(0.0).max(0.01), window.from, unlogged);
+    }
+    let around_head = log.since(now - age - 2.0 * span) - log.since((now - age + span).min(window.from));
+    if let Some(capacity) = capacity.filter(|capacity| around_head > BATCH * (capacity.max(expected) + 2.0)) {
+        // The jobs of a batch share one age, so it no longer tells how many have started. A falling depth does.
+        let (arrived, started) = ((growth + capacity).max(0.0), (expected - growth).max(0.0));
+        log.add(window.from, now, arrived);
+        let trust = (-growth / started.max(1.0)).clamp(0.0, 1.0).powi(4);
+        let flow = Flow {
+            span,
+            arrived,
+            noise: QUEUE_NOISE,
+            hidden: false,
+            done_flat_out: window.saturated.then_some(started),
+        };
+        return Inferred { flow, started: window.saturated.then_some((started, trust)) };
     }
     // The oldest job marks the start of the stretch, and so counts by half.
     let by_age = match age >= span {
@@ -127,7 +149,7 @@ fn from_depth_and_age(
         log.add(window.from, now, arrived);
     }
     let started = window.saturated.then_some(by_age - growth);
-    let flow = Flow { span, arrived, noise: QUEUE_NOISE, done_flat_out: started };
+    let flow = Flow { span, arrived, noise: QUEUE_NOISE, hidden: false, done_flat_out: started };
     Inferred { flow, started: started.map(|started| (started, trust * trust)) }
 }
 

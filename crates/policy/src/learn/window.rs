@@ -39,8 +39,8 @@ pub struct Windows {
 }
 
 impl Windows {
-    /// Returns the window that `line` closes. Without a count of completed jobs, one lasts `uncounted_span`.
-    pub fn add(&mut self, line: &Line, uncounted_span: f64) -> Option<Window> {
+    /// Returns the window that `line` closes. None lasts much less than `shortest`.
+    pub fn add(&mut self, line: &Line, shortest: f64) -> Option<Window> {
         let moved = self.note_counters(line);
         let was_ready = std::mem::replace(&mut self.ready, line.ready).min(line.replicas);
         let (Some(window), Some(elapsed)) = (&mut self.open, line.elapsed) else { return self.reopen(line).and(None) };
@@ -54,9 +54,9 @@ impl Windows {
             // Each process reports once in a heartbeat, so a whole one hears from them all.
             Some(_) if moved => span >= line.lag.unwrap_or(0.0) - line.step / 2.0,
             Some(_) => span > 1.5 * line.lag.or(self.beat).unwrap_or(LONGEST_HEARTBEAT),
-            None => span >= 0.9 * uncounted_span,
+            None => true,
         };
-        if complete && span >= SHORTEST { self.reopen(line) } else { None }
+        if complete && span >= SHORTEST.max(0.9 * shortest) { self.reopen(line) } else { None }
     }
 
     /// Drops the open window, whose lines must teach nothing.

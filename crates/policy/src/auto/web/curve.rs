@@ -3,6 +3,7 @@
 //! A router spreads requests blindly, so each replica is a queue of its own, and Erlang's C formula gives the shape.
 //! The one unknown is a replica's pace, which is fitted to the late counts.
 
+use super::super::Service;
 use crate::learn::Mean;
 use serde::{Deserialize, Serialize};
 
@@ -12,31 +13,25 @@ const ASSUMED_SLOTS: f64 = 3.0;
 const STEEPNESS: f64 = 1.0;
 const TAIL: f64 = 1.0;
 /// Seconds of late requests that the fit remembers.
-const MEMORY: f64 = 200.0;
-/// Damps the fit by this many lines' worth of requests.
-const DAMPING: f64 = 2.0;
-/// Seconds behind the recent share of late requests.
-const RECENT: f64 = 10.0;
-/// A queue time past this many `max_wait`s and request lengths is a backlog, not bad luck in routing.
-const BACKLOG: f64 = 4.0;
-/// With a backlog and this share late, the fleet is full.
-const OVERLOADED: f64 = 0.6;
-/// Fewer late requests than this are an anecdote.
-const FEWEST_LATE: f64 = 2.5;
+const FIT_MEMORY: f64 = 200.0;
+/// The fit is damped by the late requests allowed in this many seconds, and by a few more, since they come in clumps.
+const DAMPING: f64 = 200.0;
+const FEW_LATE: f64 = 10.0;
+/// Seconds behind the rate that the late requests are set against.
+const RATE_MEMORY: f64 = 15.0;
 /// The fit speeds up by itself again for each so many late requests that it expected in vain.
 const DISAPPOINTMENT: f64 = 30.0;
 
-/// What one line says of a web service.
+/// What one window says of a web service.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
     pub span: f64,
     pub requests: f64,
     pub late: f64,
-    pub p95: f64,
-    /// Requests a second for each ready replica, smoothed.
-    pub rate: f64,
-    /// The share of requests that may be late.
-    pub allowance: f64,
+    /// The recent share of late requests, if it is well above the allowance.
+    pub alarm: Option<f64>,
+    pub backlog: bool,
+    pub overloaded: bool,
 }
 
 /// The curve for one pace.
@@ -82,51 +77,43 @@ pub struct Curve {
     evidence: f64,
     /// The late requests expected since one was last seen.
     in_vain: f64,
-    recent_late: Mean,
-    overloaded: bool,
+    rate: Mean,
 }
 
 impl Curve {
-    pub fn observe(&mut self, seen: &Traffic, ready: f64, job_length: Option<f64>, max_wait: f64) {
-        self.recent_late.add(seen.late, seen.requests, seen.span / RECENT);
-        let backlog = seen.p95 > BACKLOG * (max_wait + job_length.unwrap_or(0.0));
-        self.overloaded = backlog && self.alarm(OVERLOADED).is_some();
-        if seen.rate <= 1e-6 || ready == 0.0 {
+    pub fn observe(&mut self, seen: &Traffic, service: &Service, job_length: Option<f64>) {
+        if seen.requests > 0.0 && self.rate.amount() < 1e-3 {
+            // The silence before the first requests is no part of their rate.
+            self.rate = Mean::default();
+        }
+        self.rate.hold(seen.requests / seen.span, seen.span, RATE_MEMORY);
+        let (total, ready) = (self.rate.get().unwrap_or(0.0), f64::from(service.line.ready));
+        if total <= 1e-6 || ready == 0.0 {
             return;
         }
-        let shape = |pace| Shape::new(pace, job_length, max_wait);
+        let (rate, shape) = (total / ready, |pace| Shape::new(pace, job_length, service.max_wait));
         // A replica has at least one slot, and this one has kept up so far.
-        let least = (3.0 * seen.rate).max(job_length.map_or(0.0, f64::recip));
-        let mut pace = self.pace.unwrap_or(least);
-        let first_alarm = self.alarm(2.0 * seen.allowance).filter(|_| !self.tested);
-        if let Some(share) = first_alarm {
-            pace = pace_for(share, seen.rate, shape);
-            self.tested = true;
-        } else if self.overloaded {
-            pace = pace.min(1.1 * seen.rate);
-        } else if !backlog {
+        let mut pace = self.pace.unwrap_or((3.0 * rate).max(job_length.map_or(0.0, f64::recip)));
+        if let Some(share) = seen.alarm.filter(|_| !self.tested) {
+            (pace, self.tested) = (pace_for(share, rate.max(seen.requests / seen.span / ready), shape), true);
+        } else if seen.overloaded {
+            pace = pace.min(1.1 * rate);
+        } else if !seen.backlog {
             // What an overload left behind says nothing about the curve, but all else does.
-            pace = if self.tested { pace } else { pace.max(least.min(2.0 * seen.rate)) };
-            pace *= libm::exp(self.step(seen, ready, &shape(pace)));
+            pace = if self.tested { pace } else { pace.max(2.0 * rate) };
+            let expected = total * seen.span * shape(pace).late(rate);
+            pace *= libm::exp(self.step(seen, expected, service.allowance * total) / shape(pace).sensitivity());
         }
         self.pace = Some(pace.clamp(1e-6, 1e12));
     }
 
-    /// A damped Newton step, towards a curve that expects as many late requests as are counted.
-    fn step(&mut self, seen: &Traffic, ready: f64, shape: &Shape) -> f64 {
-        let requests = seen.rate * ready * seen.span;
-        let expected = requests * shape.late(seen.rate);
+    /// A damped Newton step in the logarithm of the late share, towards a curve that expects as many late requests
+    /// as are counted. `allowed` is the late requests a second that the promise allows.
+    fn step(&mut self, seen: &Traffic, expected: f64, allowed: f64) -> f64 {
         self.in_vain = if seen.late > 0.0 { 0.0 } else { self.in_vain + expected };
-        let least = 0.3 * seen.allowance * requests;
-        self.evidence = self.evidence * MEMORY / (MEMORY + seen.span) + expected.max(least);
+        self.evidence = self.evidence * FIT_MEMORY / (FIT_MEMORY + seen.span) + expected.max(0.3 * allowed * seen.span);
         let haste = 1.0 + (self.in_vain / DISAPPOINTMENT).min(10.0);
-        let damping = DAMPING * 100.0 * seen.allowance * seen.rate * ready + seen.late + 5.0;
-        (haste * (expected - seen.late) / (self.evidence + damping)).min(1.0) / shape.sensitivity()
-    }
-
-    /// The share of recent requests that were late, if it is over `share` and more than an anecdote.
-    pub fn alarm(&self, share: f64) -> Option<f64> {
-        self.recent_late.get().filter(|&late| late > share && self.recent_late.amount() >= FEWEST_LATE)
+        (haste * (expected - seen.late) / (self.evidence + DAMPING * allowed + seen.late + FEW_LATE)).min(1.0)
     }
 
     pub fn pace(&self) -> Option<f64> {
@@ -135,11 +122,6 @@ impl Curve {
 
     pub fn is_tested(&self) -> bool {
         self.tested
-    }
-
-    /// Most requests wait, and for long, so the throughput hides the load.
-    pub fn is_overloaded(&self) -> bool {
-        self.overloaded
     }
 }
 
@@ -152,7 +134,22 @@ fn pace_for(share: f64, rate: f64, shape: impl Fn(f64) -> Shape) -> f64 {
     (low * high).sqrt()
 }
 
-/// The late share that goes with a p95 queue time, if waits have an exponential tail.
-pub fn late_share(p95: f64, max_wait: f64) -> f64 {
-    if p95 > 0.0 { libm::pow(0.05, max_wait / p95) } else { 0.0 }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_curve_is_near_erlangs() {
+        // Five slots, 0.4 s requests and a limit of 250 ms. Erlang C gives 14.8% late at 70% use, and 2.7% at half.
+        let shape = Shape::new(12.5, Some(0.4), 0.25);
+        for (used, exact) in [(0.7, 0.148), (0.5, 0.027)] {
+            assert!((shape.late(12.5 * used) / exact).log2().abs() < 1.0, "{}", shape.late(12.5 * used));
+        }
+    }
+
+    #[test]
+    fn a_pace_is_read_back_from_a_late_share() {
+        let shape = |pace| Shape::new(pace, None, 0.25);
+        assert!((pace_for(shape(20.0).late(12.0), 12.0, shape) - 20.0).abs() < 0.01);
+    }
 }

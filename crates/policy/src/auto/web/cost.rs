@@ -1,13 +1,14 @@
 //! The expected cost of each count of web replicas, which have no queue to spend. Costs are in replicas.
 
+use super::super::{Service, Tariff, search};
 use super::curve::Shape;
-use super::{Situation, search};
-use crate::Reason;
+use crate::WebPlan;
 use crate::forecast::{Horizons, Outlook};
-use crate::reason::WebPlan;
 
 /// The forecast's horizon, in boots.
 const WEB_HORIZON: f64 = 1.3;
+/// The weight of the forecast's error. Part of it is chance, which the curve already allows for.
+const WEB_DOUBT: f64 = 0.9;
 /// The highest of the loads considered, in standard deviations above the forecast, and its chance.
 const EXTREME: f64 = 5.0;
 const EXTREME_CHANCE: f64 = 0.02;
@@ -24,18 +25,18 @@ const WEB_CHANGE: f64 = 0.014;
 /// A replica that would get no request in this many seconds cannot help.
 const IDLE_REPLICA: f64 = 10.0;
 
-pub fn horizons(now: &Situation) -> Horizons {
-    let seconds = (WEB_HORIZON * now.boot + now.interval / 2.0).max(5.0);
+pub fn horizons(service: &Service) -> Horizons {
+    let seconds = (WEB_HORIZON * service.boot).max(5.0);
     Horizons { near: seconds, far: seconds }
 }
 
-/// The count with the least cost, and why.
-pub fn choose(now: &Situation, outlook: &Outlook, shape: Shape, overloaded: bool) -> (u32, Reason) {
-    let (current, horizon) = (now.line.replicas, horizons(now).near);
+/// The count with the least expected cost, and what to expect of it.
+pub fn choose(service: &Service, tariff: &Tariff, outlook: &Outlook, shape: Shape, overloaded: bool) -> WebPlan {
+    let (Service { line, max_wait, .. }, horizon) = (*service, horizons(service).near);
     // A surge must be met at its height, not at its mean over the horizon.
-    let rate = outlook.peak(horizon + now.line.step + 5.0, now.line.step.max(5.0));
+    let rate = outlook.peak(horizon + line.step + 5.0, line.step.max(5.0));
     let rate = if overloaded { HIDDEN_LOAD * rate.max(outlook.level) } else { rate };
-    let deviation = outlook.variance(horizon).sqrt() / horizon;
+    let deviation = WEB_DOUBT * outlook.variance(horizon).sqrt() / horizon;
     let outcomes = [(-0.7, 0.45), (0.5, 0.4), (2.0, 0.13), (EXTREME, EXTREME_CHANCE)];
     let outcomes = outcomes.map(|(deviations, chance)| ((rate + deviations * deviation).max(0.0), chance));
     let cost = |count: u32| {
@@ -43,15 +44,13 @@ pub fn choose(now: &Situation, outlook: &Outlook, shape: Shape, overloaded: bool
             let log_late = shape.log_late(rate / f64::from(count));
             chance * rate * if log_late < 0.0 { libm::exp(log_late) } else { 1.0 + WEB_OVERDUE * log_late }
         };
-        let lateness = WEB_LATE * now.strictness * outcomes.iter().map(late).sum::<f64>() / shape.pace;
-        let step = f64::from(count) - f64::from(current);
+        let lateness = WEB_LATE * tariff.strictness * outcomes.iter().map(late).sum::<f64>() / shape.pace;
+        let step = f64::from(count) - f64::from(line.replicas);
         f64::from(count) + lateness + (WEB_ADD * step).max(-WEB_REMOVE * step)
     };
-    // A cost of one keeps a replica, so a dearer change would never let the last spare one go.
-    let cheapest = search::cheapest(current, WEB_CHANGE * now.reluctance, cost);
+    let cheapest = search::cheapest(line.replicas, WEB_CHANGE * tariff.reluctance, cost);
     let count = cheapest.min((IDLE_REPLICA * (rate + deviation)).ceil().max(1.0) as u32);
     let late = |count: u32| shape.late(rate / f64::from(count));
     let late_with_fewer = (count > 1).then(|| late(count - 1));
-    let (p95, max_wait, pace) = (now.line.wait, now.max_wait, shape.pace);
-    (count, Reason::Web(WebPlan { p95, rate, pace, overloaded, count, late: late(count), late_with_fewer, max_wait }))
+    WebPlan { p95: None, rate, pace: shape.pace, overloaded, count, late: late(count), late_with_fewer, max_wait }
 }

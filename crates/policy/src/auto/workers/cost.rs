@@ -1,0 +1,169 @@
+//! The expected cost of each count of workers. Work and costs are in replica-seconds, and loads in replicas.
+//!
+//! At each moment ahead, the gap is the work that should have started by then, less what the fleet can start.
+
+use super::super::{Service, Tariff, search};
+use super::queue::Queue;
+use crate::Plan;
+use crate::forecast::{Heed, Horizons};
+
+/// The forecast's horizons, in churns and in `max_wait`s.
+const NEAR_CHURNS: f64 = 0.79;
+const FAR_CHURNS: f64 = 1.1;
+const FAR_WAITS: f64 = 0.58;
+/// Habits are heeded this many boots and `max_wait`s ahead. Later decisions can see to the rest.
+const SIGHT: f64 = 1.1;
+
+/// Past a boot from now, later decisions can mend a mistake, so its weight fades over this many boots and waits.
+const FADE_BOOTS: f64 = 0.15;
+const FADE_WAITS: f64 = 0.23;
+/// The moments judged after the boot, in fades, each with its weight.
+const FADING: [(f64, f64); 5] = [(0.2, 0.36), (0.7, 0.29), (1.4, 0.2), (2.4, 0.11), (4.0, 0.04)];
+/// The price of late work, before its feedback.
+const LATE: f64 = 3.3;
+/// The price of overdue work. Without it a deep backlog looks hopeless, and nothing scales up.
+const OVERDUE: f64 = 0.32;
+/// It follows the price of lateness by these powers, upwards and downwards.
+const OVERDUE_UP: f64 = 0.81;
+const OVERDUE_DOWN: f64 = 0.2;
+/// The weights of the forecast's variance, and of the jobs' uneven lengths, in the doubt about a gap.
+const FORECAST_DOUBT: f64 = 0.4;
+const LENGTH_DOUBT: f64 = 2.5;
+
+/// The price of unused capacity, and the horizon that it is counted over, in churns and waits.
+const IDLE: f64 = 1.8;
+const IDLE_CHURNS: f64 = 0.59;
+const IDLE_WAITS: f64 = 0.04;
+/// The prices of adding a replica, removing one and making any change, in churns.
+const ADD: f64 = 0.47;
+const REMOVE: f64 = 0.17;
+const CHANGE: f64 = 0.062;
+
+/// The price of each replica between a count and where the load is heading: moves that come anyway are cheap.
+const DIRECTION: f64 = 0.39;
+/// The heading steers for a queue of this many `max_wait`s, this firmly.
+const STANDING_QUEUE: f64 = 0.31;
+const QUEUE_PULL: f64 = 0.22;
+/// Peaks and troughs pass, so the heading leans this far towards the recent mean.
+const REVERSION: f64 = 0.13;
+/// The variance of the heading that is due to whole replicas.
+const HEADING_SLACK: f64 = 0.32;
+/// A replica is not worth its boot for less work than this many churns.
+const SHORTEST_STINT: f64 = 0.4;
+
+pub fn horizons(service: &Service, tariff: &Tariff) -> Horizons {
+    Horizons { near: NEAR_CHURNS * tariff.churn, far: FAR_CHURNS * tariff.churn + FAR_WAITS * service.max_wait }
+}
+
+pub fn heed(service: &Service) -> Heed {
+    let unmendable = (service.boot - service.max_wait).max(0.0);
+    Heed { rises_within: unmendable + SIGHT * (service.boot + service.max_wait), falls_after: unmendable / 2.0 }
+}
+
+/// The count with the least expected cost, and what to expect of it.
+pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
+    let (Service { line, boot, max_wait, bounds, .. }, churn) = (*queue.service, tariff.churn);
+    let deadlines = deadlines(queue, tariff);
+    let idle_horizon = IDLE_CHURNS * churn + IDLE_WAITS * max_wait;
+    let supply = Moment::new(queue, idle_horizon, idle_horizon);
+    let (heading, heading_variance) = heading(queue, recent_rate);
+    let cost = |count: u32| {
+        let lateness = deadlines.iter().map(|deadline| {
+            let (gap, spread) = deadline.moment.gap(queue, count);
+            deadline.late_price * 0.5 * (1.0 + gap / spread) + deadline.overdue_price * gap.max(0.0)
+        });
+        let (gap, spread) = supply.gap(queue, count);
+        let idleness = IDLE * 0.5 * (spread - gap);
+        let step = f64::from(count) - f64::from(line.replicas);
+        let moving = (ADD * step).max(-REMOVE * step);
+        let astray = ((f64::from(count) - heading).powi(2) + heading_variance + HEADING_SLACK).sqrt();
+        lateness.sum::<f64>() + idleness + churn * (moving + DIRECTION * astray)
+    };
+    let mut count = search::cheapest(line.replicas, CHANGE * churn * tariff.reluctance, cost);
+    if count > line.replicas {
+        count = count.min(queue.most_replicas((SHORTEST_STINT * churn).min(max_wait.max(boot))));
+    } else if count < line.ready {
+        count = count.max(queue.fewest_replicas());
+    }
+    // No later decision can mend a queue that outgrows `max`, so it is not left to age first.
+    if line.has_queue() && queue.load() > f64::from(bounds.max) {
+        count = count.max(queue.load().ceil() as u32);
+    }
+
+    let longest_wait = |replicas: u32| {
+        let open = deadlines.iter().filter(|deadline| count <= line.ready || deadline.moment.ahead > boot);
+        let gap = open.map(|deadline| deadline.moment.gap(queue, replicas).0).fold(f64::NEG_INFINITY, f64::max);
+        (max_wait + gap / f64::from(if gap > 0.0 { replicas } else { count })).max(0.0)
+    };
+    let plan = Plan {
+        waiting: line.waiting,
+        oldest: line.wait,
+        load: queue.coming(boot + max_wait).0 / (boot + max_wait),
+        pace: (!queue.unitless).then_some(queue.pace),
+        count,
+        booting: count.min(line.replicas).saturating_sub(line.ready),
+        wait: longest_wait(count),
+        wait_with_fewer: (count > 1).then(|| longest_wait(count - 1)),
+        max_wait,
+    };
+    (count, plan)
+}
+
+/// A moment ahead, and the work that should have started by then.
+#[derive(Clone, Copy)]
+struct Moment {
+    ahead: f64,
+    due: f64,
+    variance: f64,
+}
+
+impl Moment {
+    /// All that arrives until `newest` is due by `ahead`.
+    fn new(queue: &Queue, ahead: f64, newest: f64) -> Self {
+        let (due, variance) = queue.arrived_by(newest);
+        Self { ahead, due, variance: FORECAST_DOUBT * variance }
+    }
+
+    /// The work left undone, and the root of its square plus its variance. Half their sum is the expected shortfall.
+    fn gap(&self, queue: &Queue, count: u32) -> (f64, f64) {
+        let capacity = queue.capacity(count, self.ahead);
+        let gap = self.due - capacity;
+        (gap, (gap * gap + self.variance + LENGTH_DOUBT * capacity / queue.pace + 1e-9).sqrt())
+    }
+}
+
+struct Deadline {
+    moment: Moment,
+    late_price: f64,
+    overdue_price: f64,
+}
+
+/// Two deadlines share the boot, when nothing can mend a mistake. The rest follow the fading weight.
+fn deadlines(queue: &Queue, tariff: &Tariff) -> [Deadline; 2 + FADING.len()] {
+    let (Service { boot, max_wait, .. }, Tariff { churn, strictness, reserve, .. }) = (*queue.service, *tariff);
+    let fade = FADE_BOOTS * boot + FADE_WAITS * max_wait;
+    let late_price = LATE * strictness * (queue.load() + reserve / queue.pace);
+    let urgency = libm::pow(strictness, if strictness > 1.0 { OVERDUE_UP } else { OVERDUE_DOWN });
+    let overdue_price = OVERDUE * LATE * urgency * churn / fade;
+    std::array::from_fn(|index| {
+        let (ahead, seconds, overdue_price) = match index.checked_sub(2).map(|index| FADING[index]) {
+            None => (boot * (0.25 + 0.5 * index as f64), boot / 2.0, 0.0),
+            Some((fades, weight)) => (boot + fade * fades, fade * weight, overdue_price * weight),
+        };
+        Deadline {
+            moment: Moment::new(queue, ahead, ahead - max_wait),
+            late_price: late_price * seconds,
+            overdue_price,
+        }
+    })
+}
+
+/// The count that the load is heading for, and its variance.
+fn heading(queue: &Queue, recent_rate: f64) -> (f64, f64) {
+    let far = queue.outlook.far_horizon();
+    let (coming, variance) = queue.coming(far);
+    let load = coming / far;
+    let reversion = REVERSION * (recent_rate / queue.pace - load).min(load);
+    let surplus = queue.work() - STANDING_QUEUE * queue.service.max_wait * queue.load();
+    (load + reversion + QUEUE_PULL * surplus / far, variance / (far * far))
+}

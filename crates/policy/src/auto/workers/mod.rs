@@ -1,0 +1,104 @@
+//! `auto` for workers, which share a queue and may let it stand for part of `max_wait`.
+
+mod cost;
+mod queue;
+mod untaken;
+
+use super::prices::Lateness;
+use super::{Model, Service};
+use crate::Reason;
+use crate::forecast::{EventKind, Habit, Outlook};
+use crate::learn::Context;
+use queue::Queue;
+use serde::{Deserialize, Serialize};
+use untaken::Untaken;
+
+/// The share of the allowed lateness to aim for. The rest is for surprises.
+const WORKER_AIM: f64 = 0.68;
+/// Late jobs are overcounted by this factor where the pace is only inferred.
+const UNCOUNTED_CAUTION: f64 = 1.2;
+/// A recurring surge gets this much more than its mean needs, when there is no time to correct a shortfall.
+const SURGE_MARGIN: f64 = 1.15;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workers {
+    untaken: Untaken,
+}
+
+impl Workers {
+    pub(super) fn observe(&mut self, model: &mut Model, service: &Service) -> Lateness {
+        let Service { line, max_wait, slots, .. } = *service;
+        self.untaken.observe(line, model.meter.slots(slots));
+        // Idle replicas beside a queue would pass for very slow ones.
+        if service.unusual || self.untaken.is_suspected(line) {
+            model.meter.interrupt();
+            return Lateness::default();
+        }
+        let (steady_for, rate) = (service.boots.steady_for(line.at), model.forecast.rate().unwrap_or(0.0));
+        let flow = model.meter.observe_jobs(line, &Context { max_wait, slots, steady_for, rate });
+        if let Some(flow) = &flow {
+            model.forecast.observe(line.at, flow, cost::horizons(service, &model.tariff(service)));
+        }
+        let Some(pace) = model.meter.pace(slots) else { return Lateness::default() };
+        // Without an age, the wait is the time that the queue takes to clear.
+        let capacity = pace * f64::from(line.ready);
+        let overdue = line.wait.map_or(line.waiting.unwrap_or(0.0) > capacity * max_wait + 1.0, |age| age > max_wait);
+        if let Some(flow) = &flow {
+            model.watch_throughput(service, flow, flow.done_flat_out.filter(|_| overdue), pace, model.meter.evidence());
+        }
+        // While the head is overdue, every job that starts is late.
+        let caution = if line.completed.is_some() { 1.0 } else { UNCOUNTED_CAUTION };
+        let late = if overdue { caution * capacity * line.elapsed.unwrap_or(0.0) } else { 0.0 };
+        Lateness { arrived: flow.map_or(0.0, |flow| flow.arrived), late, aim: WORKER_AIM, excused: false }
+    }
+
+    pub(super) fn choose(&self, model: &mut Model, service: &Service, reasons: &mut Vec<Reason>) -> u32 {
+        let (line, slots, tariff) = (service.line, model.meter.slots(service.slots), model.tariff(service));
+        if let Some(seconds) = self.untaken.seconds(line) {
+            // Twice the room that the running jobs need, and always some, to see when the queue moves again.
+            let room = (2.0 * line.busy.unwrap_or(0.0) / slots.unwrap_or(1.0)) as u32;
+            let count = room.saturating_add(1).min(line.replicas);
+            reasons.push(Reason::Untaken { waiting: line.waiting, oldest: line.wait, seconds, count });
+            return count;
+        }
+        // Whether the last replica is needed for anything else is a question for all rules alike.
+        let unless_spare = |count: u32| if count > 1 { count } else { u32::from(line.has_queue()) };
+        let Some(pace) = model.meter.pace(service.slots) else {
+            return unless_spare(model.probe.workers(service, slots, tariff.reluctance, reasons));
+        };
+        let outlook =
+            model.forecast.outlook(line.at, cost::horizons(service, &tariff), tariff.reserve, cost::heed(service));
+        let (arrivals, unitless) = (model.meter.arrivals(), model.meter.is_unitless());
+        let queue = Queue { service, outlook: &outlook, arrivals, pace, slots, unitless };
+        let (count, plan) = cost::choose(&queue, &tariff, model.forecast.recent_rate());
+        reasons.push(Reason::Workers(plan));
+        let count = model.hold_while_new(service, count, reasons);
+
+        let surges = outlook.surges().iter().filter_map(|habit| for_surge(service, &outlook, habit, pace));
+        let Some((needed, reason)) = surges.max_by_key(|surge| surge.0).filter(|surge| surge.0 >= count) else {
+            return unless_spare(count);
+        };
+        reasons.push(reason);
+        needed
+    }
+}
+
+/// The replicas that must be ordered by now for a recurring surge, if it could not be met once it showed.
+fn for_surge(service: &Service, outlook: &Outlook, habit: &Habit, pace: f64) -> Option<(u32, Reason)> {
+    let (Service { line, boot, max_wait, .. }, event) = (*service, habit.next);
+    let since_last = habit.came_at.map_or(f64::INFINITY, |at| line.at - at);
+    // The rate to serve, the time until the queue would reach half of `max_wait` if nothing were done, and whether
+    // the last occurrence is so young that its own measurements cannot yet take over.
+    let (rate, slack, under_way) = match event.kind {
+        EventKind::Batch => (event.level + event.size / max_wait, 0.0, since_last < max_wait && line.has_queue()),
+        _ => {
+            let raised = outlook.level > event.level - 0.75 * event.size;
+            (event.level, 0.5 * max_wait * event.level / event.size.max(1e-9), since_last < boot && raised)
+        }
+    };
+    let lead = 1.2 * boot + 2.0 * habit.jitter + line.step - slack;
+    let after = if under_way { 0.0 } else { (event.at - line.at).max(0.0) };
+    let count = (SURGE_MARGIN * rate / pace).ceil() as u32;
+    (max_wait < 2.0 * boot && after < lead).then_some((count, Reason::Surge { after, period: habit.period, count }))
+}

@@ -1,0 +1,103 @@
+//! The queue as a fluid: how much work falls due when, and how much of it a fleet can start.
+//!
+//! Work is in replica-seconds, and times are seconds from now.
+
+use super::super::Service;
+use crate::forecast::Outlook;
+use crate::learn::Arrivals;
+
+/// The share of its slots that a new replica is counted on to fill at once.
+const FRESH_SLOTS: f64 = 0.93;
+/// No cut goes below this many times the replicas that the queue alone needs.
+const QUEUE_FLOOR: f64 = 1.15;
+
+pub struct Queue<'a> {
+    pub service: &'a Service<'a>,
+    pub outlook: &'a Outlook,
+    pub arrivals: &'a Arrivals,
+    /// Jobs a second that one replica finishes.
+    pub pace: f64,
+    pub slots: Option<f64>,
+    /// The source gives only an age, so jobs are in a made-up unit.
+    pub unitless: bool,
+}
+
+impl Queue<'_> {
+    /// The replicas that the arrivals keep busy now.
+    pub fn load(&self) -> f64 {
+        self.outlook.level / self.pace
+    }
+
+    /// The work that waits.
+    pub fn work(&self) -> f64 {
+        let line = self.service.line;
+        // With only an age, the queue is what has arrived since, at no less than half a replica's pace.
+        let from_age = || line.wait.unwrap_or(0.0) * self.load().max(0.5);
+        line.waiting.map_or_else(from_age, |waiting| waiting / self.pace)
+    }
+
+    /// The work that will arrive within `seconds`, and its variance.
+    pub fn coming(&self, seconds: f64) -> (f64, f64) {
+        (self.outlook.arrivals(seconds) / self.pace, self.outlook.variance(seconds) / (self.pace * self.pace))
+    }
+
+    /// The work yet to start that has arrived by `time`, and its variance. For a past time before the oldest job
+    /// came, it is negative: the fleet is that far ahead.
+    pub fn arrived_by(&self, time: f64) -> (f64, f64) {
+        if time > 0.0 {
+            let (coming, variance) = self.coming(time);
+            return (self.work() + coming, variance);
+        }
+        let line = self.service.line;
+        let unlogged = line.at - self.arrivals.until().unwrap_or(f64::NEG_INFINITY);
+        let last =
+            |seconds: f64| self.arrivals.since(line.at - seconds) / self.pace + self.load() * seconds.min(unlogged);
+        // Nothing in the queue is older than its head, whatever the log says.
+        let on_hand = line.wait.filter(|&age| -time >= age).map_or_else(|| self.work(), last);
+        (on_hand - last(-time), 0.0)
+    }
+
+    /// The work that `count` replicas can start within `seconds`.
+    pub fn capacity(&self, count: u32, seconds: f64) -> f64 {
+        let Service { line, boot, boots, .. } = *self.service;
+        let fresh = FRESH_SLOTS * self.slots.unwrap_or(0.0) / self.pace;
+        let once_ready = |after: f64| if seconds > after { seconds - after + fresh } else { 0.0 };
+        let mut capacity = f64::from(count.min(line.ready)) * seconds;
+        let mut rest = count.saturating_sub(line.ready);
+        for order in boots.orders() {
+            // The longer a boot is overdue, the longer it is likely to take yet.
+            let remaining = (order.at + boot - line.at).abs().max(boot.min(1.0));
+            capacity += f64::from(order.count.min(rest)) * once_ready(remaining);
+            rest = rest.saturating_sub(order.count);
+        }
+        capacity + f64::from(rest) * once_ready(boot)
+    }
+
+    /// The ready replicas that it takes to start what already waits in time. Fewer would be late on purpose.
+    pub fn fewest_replicas(&self) -> u32 {
+        let Service { line, max_wait, .. } = *self.service;
+        if self.unitless && line.wait.is_some_and(|age| age > max_wait) {
+            // An age alone says nothing of how much is behind it.
+            return line.ready;
+        }
+        let needed = |share: f64| self.arrived_by((share - 1.0) * max_wait).0 / (share * max_wait).max(line.step);
+        let most = [0.25, 0.5, 0.75, 1.0].map(needed).into_iter().fold(0.0, f64::max);
+        ((QUEUE_FLOOR * most).ceil() as u32).min(line.ready)
+    }
+
+    /// More replicas than this would find no job to take, or less than `stint` seconds of work after their boot.
+    pub fn most_replicas(&self, stint: f64) -> u32 {
+        let Service { line, boot, max_wait, boots, .. } = *self.service;
+        let at_worst = |seconds: f64| {
+            let (work, variance) = self.arrived_by(seconds);
+            work + 3.0 * variance.sqrt()
+        };
+        let shortfall = at_worst(boot + stint) - self.capacity(line.replicas, boot + stint);
+        let with_work = f64::from(line.replicas) + shortfall / stint + 1.0;
+        let with_jobs = self.slots.filter(|_| !self.unitless).map_or(f64::INFINITY, |slots| {
+            let running = line.busy.unwrap_or(slots * f64::from(line.ready));
+            (at_worst(boot + max_wait) * self.pace + running) / slots + f64::from(boots.stuck(line.at, boot))
+        });
+        (with_work.min(with_jobs).ceil() as u32).max(line.replicas).max(1)
+    }
+}
