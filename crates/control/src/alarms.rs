@@ -1,6 +1,7 @@
 //! Alerts that no service's loop raises: a gate's failed switch, and trouble with the database.
 
 use crate::control::Site;
+use crate::memory::{MEMORY, Memory};
 use crate::now;
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,4 +55,12 @@ pub async fn storage(site: Arc<Site>) {
             .map(|error| Problem::new(ProblemKind::Storage, format!("cannot write history: {error}")));
         site.alerts.track(&mut tracker, &Subject::Server, now(), problem.as_slice());
     }
+}
+
+/// A service that has been removed has no problems any more, and whoever was told of one should hear so.
+pub async fn end_for_service(site: Arc<Site>, service: String) {
+    let stored = site.store.get(MEMORY, &service).await.ok().flatten();
+    let Some(mut memory) = stored.and_then(|document| document.parse::<Memory>().ok()) else { return };
+    memory.alerts.close(&Subject::Service(service.clone()), now()).iter().for_each(|event| site.alerts.send(event));
+    site.store.publish(MEMORY, &service, &memory);
 }

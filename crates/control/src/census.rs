@@ -1,7 +1,8 @@
 //! What the platform's list of replicas proves about the workers and agents that others speak of.
 
+use crate::target::Target;
 use crate::workers::runs_in;
-use tidegate_platforms::{Replica, Status};
+use tidegate_platforms::Replica;
 use tidegate_queues::Claim;
 use tidegate_wire::reading::Reading;
 
@@ -24,11 +25,12 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn take(&mut self, at: f64, hosted: bool, status: &Status, draining: u32, jobs: Option<&Reading>) {
+    pub fn take(&mut self, at: f64, target: Target, draining: u32, jobs: Option<&Reading>) {
+        let (hosted, status) = (target.facts.hosted, target.status);
         let is_empty = status.replicas == 0 && draining == 0;
         self.hosted = hosted;
         self.members.clone_from(&status.members);
-        self.complete_at = (!hosted && draining == 0).then_some(at);
+        self.complete_at = (!hosted && draining == 0 && status.members.len() == status.replicas as usize).then_some(at);
         self.empty_since = is_empty.then(|| self.empty_since.unwrap_or(at));
         self.last_empty = if is_empty { Some(at) } else { self.last_empty };
         let mut workers = jobs.into_iter().flat_map(|jobs| jobs.workers.iter().flatten());

@@ -1,8 +1,8 @@
 //! Tries each source and platform read-only, and says what it found or what to fix.
 
-use crate::pilot::honoured;
 use crate::plan::{self, Member};
-use crate::{feed, grace, jobs};
+use crate::target::Target;
+use crate::{feed, jobs};
 use futures_util::StreamExt;
 use serde::Serialize;
 use tidegate_config::{Config, Service};
@@ -57,7 +57,7 @@ async fn check_service(member: &Member, connections: &Connections, fleet: Option
         );
     }
     if let Some((facts, status)) = status {
-        platform.scale_down(service, &facts, &status, read);
+        platform.scale_down(service, Target { facts: &facts, status: &status }, read);
     }
     Checked { service: member.name.clone(), findings: [source.0, platform.0].concat() }
 }
@@ -133,7 +133,7 @@ impl Findings {
             Severity::Ok,
             format!("{target}: {count}{}", if service.dry_run { "; a dry run, so it only advises" } else { "" }),
         );
-        let allowed = honoured(&facts, &status);
+        let allowed = Target { facts: &facts, status: &status }.honours();
         if service.min < allowed.min {
             self.add(Severity::Error, format!("{target} cannot go below {}: raise `min`", allowed.min));
         }
@@ -149,7 +149,7 @@ impl Findings {
         Some((facts, status))
     }
 
-    fn scale_down(&mut self, service: &Service, facts: &Facts, status: &Status, read: Option<(Reading, Stopping)>) {
+    fn scale_down(&mut self, service: &Service, target: Target, read: Option<(Reading, Stopping)>) {
         let has_agent = service.source.agent.is_some();
         if service.kind == Kind::Worker && service.min == 0 && has_agent && service.source.reader.is_none() {
             let zero = "it goes to zero only while an agent outside it, such as the web service's, reports its queues, \
@@ -157,7 +157,7 @@ impl Findings {
             self.add(Severity::Warning, zero);
         }
         let stopping = read.as_ref().map(|(_, stopping)| *stopping).unwrap_or_default();
-        let Some(grace) = grace::of_jobs(service, facts, status, stopping) else { return };
+        let Some(grace) = target.grace_of_jobs(service, stopping) else { return };
         let unseen = "or set interruptible = true if jobs end within the grace period or are safely retried";
         let raise =
             if grace.raised_by.is_empty() { String::new() } else { format!("; to raise it: {}", grace.raised_by) };

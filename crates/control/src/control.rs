@@ -115,9 +115,7 @@ impl Control {
         let control = Self(Arc::new(Inner { site, plan, adjustments, remote, running, stop, tasks }));
         control.reload(config).await;
         control.spawn_until_dropped(alarms::storage(control.0.site.clone())).disarm();
-        if control.store().is_shared() {
-            control.spawn_until_dropped(control.clone().follow_adjustments()).disarm();
-        }
+        control.spawn_until_dropped(control.clone().follow_adjustments()).disarm();
         Ok(control)
     }
 
@@ -138,6 +136,9 @@ impl Control {
         futures_util::future::join_all(stopping).await;
 
         for (name, desk) in &before.desks {
+            if !config.services.contains_key(name) {
+                tasks.spawn(alarms::end_for_service(site.clone(), name.clone()));
+            }
             let platform = config.services.get(name).and_then(|service| service.platform.as_ref());
             if let Some((_, fleet)) = desk.fleet.lock().take_if(|(opened, _)| Some(&*opened) != platform) {
                 tasks.spawn(async move { fleet.shut_down().await });

@@ -116,7 +116,6 @@ async fn supervise(post: Post, stop: CancellationToken) {
     while !stop.is_cancelled() {
         let started = Instant::now();
         let life = async {
-            // A shared database that cannot be read will soon end the lease, and its state is another node's too.
             let forget = failures >= STARTS_WITH_MEMORY;
             let Some(runner) = stop.run_until_cancelled(Box::pin(start(post.clone(), forget))).await else {
                 return Ok(());
@@ -126,7 +125,8 @@ async fn supervise(post: Post, stop: CancellationToken) {
         };
         match AssertUnwindSafe(life).catch_unwind().await {
             Ok(Ok(())) => return,
-            Ok(Err(error)) if post.store.is_shared() && !matches!(error, tidegate_store::Error::Invalid(_)) => {
+            // A shared database that stays away ends the lease, so there is no case for going on without it.
+            Ok(Err(error)) if post.store.is_shared() && !matches!(error, tidegate_store::Error::Unreadable { .. }) => {
                 tracing::warn!(service, "cannot read its stored state, and tries again: {error}");
             }
             failure => {

@@ -1,8 +1,9 @@
 //! Follows a platform's count, and gives each change of it the reason that it was ordered for.
 
+use crate::target::Target;
 use serde_json::{Value, json};
 use tidegate_fleet::FleetState;
-use tidegate_platforms::Status;
+use tidegate_store::ChangeRecord;
 
 /// How long a removed replica is taken to drain where neither that nor the grace period can be seen.
 const ASSUMED_DRAIN: f64 = 30.0;
@@ -17,6 +18,12 @@ pub struct Cause {
     pub to: u32,
     pub reason: String,
     pub inputs: Value,
+}
+
+impl Cause {
+    pub fn record(self, service: &str, at: f64, from: u32) -> ChangeRecord {
+        ChangeRecord { service: service.into(), at, from, to: self.to, reason: self.reason, inputs: self.inputs }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -39,16 +46,16 @@ impl Ledger {
     }
 
     /// The count before it moved, and the cause, if it has moved since the previous step.
-    pub fn follow(&mut self, at: f64, status: &Status, grace: Option<f64>) -> Option<(u32, Cause)> {
+    pub fn follow(&mut self, at: f64, target: Target) -> Option<(u32, Cause)> {
         self.removed.retain(|(_, until)| at < *until);
-        let to = status.replicas;
+        let to = target.status.replicas;
         let from = self.count.replace(to).filter(|&from| from != to)?;
         if from > to {
-            self.removed.push((from - to, at + grace.unwrap_or(ASSUMED_DRAIN)));
+            self.removed.push((from - to, at + target.grace().unwrap_or(ASSUMED_DRAIN)));
         }
         let ordered = self.orders.iter().position(|order| order.to == to);
         let ours = ordered.and_then(|index| self.orders.drain(..=index).next_back());
-        let reason = if status.deploying { "changed during a deploy" } else { "changed by something else" };
+        let reason = if target.status.deploying { "changed during a deploy" } else { "changed by something else" };
         Some((from, ours.unwrap_or_else(|| Cause { to, reason: reason.into(), inputs: json!({}) })))
     }
 
@@ -59,9 +66,9 @@ impl Ledger {
     }
 
     /// Replicas that may still be finishing their work. Hosted platforms seldom say, so their grace period counts.
-    pub fn draining(&self, status: &Status, hosted: bool) -> u32 {
-        let within_grace = self.removed.iter().filter(|_| hosted).map(|(count, _)| count).sum();
-        status.draining.max(within_grace)
+    pub fn draining(&self, target: Target) -> u32 {
+        let within_grace = self.removed.iter().filter(|_| target.facts.hosted).map(|(count, _)| count).sum();
+        target.status.draining.max(within_grace)
     }
 
     /// The advice before this one, when a change of it is due in the history.

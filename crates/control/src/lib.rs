@@ -10,7 +10,6 @@ pub mod check;
 mod control;
 mod desk;
 mod feed;
-mod grace;
 mod group;
 mod jobs;
 mod ledger;
@@ -24,6 +23,8 @@ mod runner;
 mod settled;
 mod signals;
 mod status;
+mod surroundings;
+mod target;
 mod workers;
 
 pub use adjustments::{Adjustment, Adjustments, OVERRIDABLE, Override, Pin, Refused, overridable_values};

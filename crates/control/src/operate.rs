@@ -12,6 +12,8 @@ pub const ADJUSTMENTS: &str = "adjustments";
 /// The key of the pause that covers every service. No service can have this name.
 const ALL: &str = "*";
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
+/// A lone node misses an adjustment only if the read after its own write fails.
+const CATCH_UP_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdjustError {
@@ -118,7 +120,7 @@ impl Control {
 
     pub(crate) async fn follow_adjustments(self) {
         loop {
-            tokio::time::sleep(FOLLOW_EVERY).await;
+            tokio::time::sleep(if self.store().is_shared() { FOLLOW_EVERY } else { CATCH_UP_EVERY }).await;
             self.refresh_adjustments().await;
         }
     }

@@ -5,9 +5,10 @@ use crate::desk::Desk;
 use crate::feed::Subscription;
 use crate::memory::{self, AGENTS_KEPT, MEMORY, Memory};
 use crate::peers::Peers;
-use crate::pilot::{Inputs, Pilot, Step};
+use crate::pilot::{Pilot, Step};
 use crate::plan::Member;
 use crate::signals::{Failure, Poll};
+use crate::surroundings::Surroundings;
 use crate::{ServiceStatus, jobs, now};
 use parking_lot::Mutex;
 use std::future::pending;
@@ -167,17 +168,10 @@ impl Runner {
             Err(error) => (Default::default(), FleetState { read_error: Some(error.clone()), ..FleetState::default() }),
         });
         let gate = self.gate.as_mut().map(|gate| gate.borrow_and_update().clone());
-        let step = self.pilot.step(Inputs {
-            at,
-            settled: &settled,
-            poll: poll.as_ref(),
-            stopping,
-            inbox: &mut desk.inbox.lock(),
-            fleet: fleet.as_ref().map(|(facts, state)| (facts, state)),
-            gate: gate.as_ref(),
-            standby: member.standby,
-            peers: &mut peers.lock(),
-        });
+        let (facts, fleet) = fleet.as_ref().map(|(facts, state)| (facts, state)).unzip();
+        let (settled, poll, gate, standby) = (&*settled, poll.as_ref(), gate.as_ref(), member.standby);
+        let around = Surroundings { at, settled, poll, stopping, facts, fleet, gate, standby };
+        let step = self.pilot.step(around, &mut desk.inbox.lock(), &mut peers.lock());
         if let Some(Ok(feed)) = &self.feed {
             feed.update(&settled.service, &self.pilot.census);
         }
@@ -198,7 +192,13 @@ impl Runner {
         let mut is_eventful =
             change.is_some() || self.status.as_ref().is_none_or(|before| before.holds.len() != status.holds.len());
         if let Some(change) = change {
-            tracing::info!(service, from = change.from, to = change.to, "{}", change.reason);
+            tracing::info!(
+                service,
+                from = change.from,
+                to = change.to,
+                "{}",
+                change.reason.replace(char::is_control, " ")
+            );
             // It is queued by the call, and kept until the database takes it.
             drop(store.record_change(change));
         }
@@ -220,7 +220,11 @@ impl Runner {
             .warnings
             .extend(self.findings.iter().cloned().chain(jobs::unclaimed(&self.pilot.signals.others, neighbours)));
         let is_new = |warning: &&String| self.status.as_ref().is_none_or(|before| !before.warnings.contains(warning));
-        status.warnings.iter().filter(is_new).for_each(|warning| tracing::warn!(service, "{}", warning.escape_debug()));
+        status
+            .warnings
+            .iter()
+            .filter(is_new)
+            .for_each(|warning| tracing::warn!(service, "{}", warning.replace(char::is_control, " ")));
     }
 
     fn publish(&mut self, status: Arc<ServiceStatus>) {

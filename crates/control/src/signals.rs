@@ -41,6 +41,24 @@ pub enum News {
     Failed(String),
 }
 
+impl News {
+    /// The line for the policy, if there is anything to tell it: these signals, within `frame`.
+    pub fn into_observation(self, frame: &Observation) -> Option<Observation> {
+        let mut seen = frame.clone();
+        match self {
+            Self::Unchanged | Self::Awaited => return None,
+            Self::Failed(why) => seen.failed = Some(why),
+            Self::Fresh(new) => {
+                (seen.waiting, seen.capped, seen.wait_ms) = (new.waiting, new.capped, new.wait_ms);
+                (seen.busy, seen.busy_lag) = (new.busy, new.busy_lag);
+                (seen.completed, seen.late, seen.throughput) = (new.completed, new.late, new.throughput);
+                (seen.due, seen.next_due, seen.keep_awake) = (new.due, new.next_due, new.keep_awake);
+            }
+        }
+        Some(seen)
+    }
+}
+
 /// One service's sources over time. Times are Unix seconds.
 #[derive(Debug, Default)]
 pub struct Signals {
@@ -83,7 +101,10 @@ impl Signals {
         match (store, agents) {
             (_, Some(Ok(heard_at))) if service.kind == Kind::Web => self.take_web(at, heard_at, inbox),
             (Some(Ok((read_at, reading))), agents) => {
-                let (mut mine, reported) = (self.claim(service, reading), agents.and_then(|_| inbox.jobs(at)));
+                let (mut mine, reported) = (
+                    self.claim(service, reading),
+                    agents.and_then(|_| inbox.jobs_of(at, |queue| service.queues.claims(queue))),
+                );
                 if let Some(reported) = reported {
                     mine = jobs::merge(mine, jobs::claimed(&reported, &service.queues));
                 }
@@ -91,7 +112,8 @@ impl Signals {
                 self.take_jobs(read_at, mine)
             }
             (store, Some(Ok(heard_at))) if !matches!(store, Some(Err(News::Awaited))) => {
-                let mut mine = self.claim(service, &inbox.jobs(at).unwrap_or_default());
+                let mut mine =
+                    self.claim(service, &inbox.jobs_of(at, |queue| service.queues.claims(queue)).unwrap_or_default());
                 if inbox.job_reporters(at).iter().any(|one| one.serves_web || is_outsider(&one.replica, heard_at)) {
                     self.waker = Waker::OutsideAgent;
                 } else if self.waker == Waker::Reader || self.jobs.is_none() {

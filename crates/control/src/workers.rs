@@ -78,7 +78,9 @@ impl<'a> Roll<'a> {
             oldest: self::oldest(workers.iter().copied(), at),
             heartbeat: workers.iter().filter_map(|worker| worker.heartbeat).reduce(f64::min),
         };
-        let by_replica = self.by_replica.as_ref().filter(|_| self.status.can_choose && everyone_is_named);
+        // A list that is too long still shows a removed replica, and naming that again would take a busy one.
+        let can_choose = self.status.can_choose && self.status.members.len() <= self.status.replicas as usize;
+        let by_replica = self.by_replica.as_ref().filter(|_| can_choose && everyone_is_named);
         Some(Running {
             lag: self.reading.busy_lag,
             backlog: self.reading.queues.values().any(is_waited_on),
