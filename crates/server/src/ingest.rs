@@ -2,16 +2,21 @@
 
 use crate::AppState;
 use crate::error::ApiError;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Body;
+use std::time::Duration;
 use tidegate_ingest::{Endpoint, ParseError};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 const LARGEST_REPORT: usize = 8 << 20;
+/// How much of a refused body is read, and for how long, before the connection is dropped.
+const MOST_DISCARDED: usize = 64 << 20;
+const DISCARD_FOR: Duration = Duration::from_secs(2);
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new().routes(routes!(report))
@@ -20,7 +25,17 @@ pub fn routes() -> OpenApiRouter<AppState> {
 /// Take an agent's report, registration or exception
 #[utoipa::path(post, path = "/api/{token}/{*suffix}", responses((status = OK)))]
 async fn report(State(state): State<AppState>, request: Request) -> Result<impl IntoResponse, ApiError> {
-    let (head, body) = request.into_parts();
+    let (head, mut body) = request.into_parts();
+    let answer = take(&state, &head, &mut body).await;
+    // Agents write their whole body before they read. Cut short, they would see a network error and send it again.
+    if answer.is_err() && !head.headers.contains_key(header::EXPECT) {
+        let mut rest = Limited::new(body, MOST_DISCARDED);
+        let _ = tokio::time::timeout(DISCARD_FOR, async { while let Some(Ok(_)) = rest.frame().await {} }).await;
+    }
+    answer.map(|reply| ([(header::CONTENT_TYPE, "application/json")], reply))
+}
+
+async fn take(state: &AppState, head: &Parts, body: &mut Body) -> Result<String, ApiError> {
     let (token, suffix) = head.uri.path().trim_start_matches("/api/").split_once('/').unwrap_or_default();
     let unknown = || ApiError::new(StatusCode::UNAUTHORIZED, "no service has this agent token");
     let audience = state.control.audience(token).ok_or_else(unknown)?;
@@ -54,5 +69,5 @@ async fn report(State(state): State<AppState>, request: Request) -> Result<impl 
             "the node that runs this service cannot be reached",
         ));
     }
-    Ok(([(header::CONTENT_TYPE, "application/json")], endpoint.reply(receipt.max_wait)))
+    Ok(endpoint.reply(receipt.max_wait))
 }

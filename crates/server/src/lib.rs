@@ -1,14 +1,26 @@
 //! tidegate's HTTP server: ingest, API and dashboard.
 
 mod auth;
+mod dashboard;
 mod error;
+mod extract;
 mod gates;
+mod history;
 mod ingest;
+mod metrics;
+mod node;
+mod preview;
 mod probes;
 mod server;
 mod services;
+mod settings;
+mod spec;
+mod spreadsheet;
+mod tokens;
 
+pub use node::ServerFacts;
 pub use server::{Options, Server, StartError};
+pub use settings::{PinRequest, ServiceSettings};
 
 use std::sync::Arc;
 use tidegate_control::Control;
@@ -20,12 +32,20 @@ use utoipa_axum::router::OpenApiRouter;
 pub(crate) struct AppState {
     pub control: Control,
     pub credentials: Arc<auth::Credentials>,
+    /// Where the configuration is read again from.
+    pub origin: Option<Arc<tidegate_config::Origin>>,
     /// Cancelled when the server begins to shut down.
     pub stop: CancellationToken,
 }
 
+/// Every route. The OpenAPI document is made from them.
+fn routes() -> OpenApiRouter<AppState> {
+    let public = [probes::routes(), ingest::routes()];
+    let services = [services::routes(), settings::routes(), preview::routes(), history::routes(), gates::routes()];
+    let server = [node::routes(), tokens::routes(), metrics::routes(), spec::routes(), dashboard::routes()];
+    public.into_iter().chain(services).chain(server).fold(OpenApiRouter::new(), OpenApiRouter::merge)
+}
+
 fn router(state: AppState) -> axum::Router {
-    let routes = [probes::routes(), ingest::routes(), services::routes(), gates::routes()];
-    let (router, _spec) = routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge).split_for_parts();
-    router.with_state(state)
+    axum::Router::from(routes()).with_state(state)
 }

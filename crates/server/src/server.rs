@@ -63,7 +63,11 @@ impl Server {
         let listener = TcpListener::bind(&address).await.map_err(|error| StartError::Listen { address, error })?;
         let (credentials, generated_token) = Credentials::load(&options, &store).await?;
         let control = Control::start(options.config, store, stop.clone()).await?;
-        Ok(Self { state: AppState { control, credentials: Arc::new(credentials), stop }, listener, generated_token })
+        Ok(Self {
+            state: AppState { control, credentials: Arc::new(credentials), origin: options.origin.map(Arc::new), stop },
+            listener,
+            generated_token,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -72,6 +76,12 @@ impl Server {
 
     pub fn control(&self) -> &Control {
         &self.state.control
+    }
+
+    /// Gives a function that reads the configuration again, as on SIGHUP, and logs how that went.
+    pub fn reloader(&self) -> impl AsyncFn(&str) + Send + use<> {
+        let state = self.state.clone();
+        async move |actor| _ = crate::node::reload(state.clone(), actor.into()).await
     }
 
     /// Serves until stopped, then stores what the loops know and waits for local replicas to finish.

@@ -3,30 +3,29 @@
 use crate::AppState;
 use crate::auth::Reader;
 use crate::error::ApiError;
+use crate::extract::Named;
 use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use tidegate_control::ServiceStatus;
+use axum::extract::State;
+use tidegate_control::{AdjustError, ServiceStatus};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(list)).routes(routes!(show))
+    OpenApiRouter::new().routes(routes!(list_services)).routes(routes!(show_service))
 }
 
 /// Every service's state, by name
-#[utoipa::path(get, path = "/v1/services", responses((status = OK)))]
-async fn list(_: Reader, State(state): State<AppState>) -> Json<Vec<ServiceStatus>> {
+#[utoipa::path(get, path = "/v1/services", responses((status = OK, body = Vec<Object>)))]
+async fn list_services(_: Reader, State(state): State<AppState>) -> Json<Vec<ServiceStatus>> {
     Json(state.control.statuses().await)
 }
 
-/// One service's state
-#[utoipa::path(get, path = "/v1/services/{name}", params(("name" = String, Path)), responses((status = OK)))]
-async fn show(
+/// One service's count, latest observation and decision, queues, problems and agents
+#[utoipa::path(get, path = "/v1/services/{name}", params(("name" = String, Path)), responses((status = OK, body = Object)))]
+async fn show_service(
     _: Reader,
     State(state): State<AppState>,
-    Path(name): Path<String>,
+    Named { name, .. }: Named,
 ) -> Result<Json<ServiceStatus>, ApiError> {
-    let unknown = || ApiError::new(StatusCode::NOT_FOUND, format_args!("there is no service {name:?}"));
-    state.control.status(&name).await.map(Json).ok_or_else(unknown)
+    Ok(Json(state.control.status(&name).await.ok_or(AdjustError::NoSuchService(name))?))
 }

@@ -58,6 +58,18 @@ impl Tidegate {
         self.server = Some(server);
     }
 
+    /// Runs the server ten minutes ago until `service` has seen its platform, so that its target is no longer new.
+    pub fn age_target(&mut self, service: &str) {
+        let library = crate::run(Command::new("faketime").args(["now", "printenv", "LD_PRELOAD"]));
+        let past = [("LD_PRELOAD", library.trim()), ("FAKETIME", "-10m"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+        self.start_as(self.command(&["serve"]).envs(past));
+        self.wait_for(service, "its platform's count", 60, |state| {
+            let reason = state["decision"]["reason"].as_str().unwrap();
+            !reason.contains("the platform's count") && !reason.contains("no node runs it")
+        });
+        assert!(self.stop(Signal::TERM).success());
+    }
+
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
         self.server.as_mut().expect("a started server").stop(signal)
     }

@@ -53,7 +53,10 @@ impl Server {
             return Ok(reply);
         }
         let body: serde_json::Value = reply.json().await.unwrap_or_default();
-        match (status, body["error"].as_str().map(crate::output::plain)) {
+        match (
+            status,
+            body["error"].as_str().map(|error| error.lines().map(crate::output::plain).collect::<Vec<_>>().join("\n")),
+        ) {
             (StatusCode::UNAUTHORIZED, Some(error)) => bail!("{error}; check TIDEGATE_TOKEN"),
             (_, Some(error)) => bail!(error),
             (_, None) => bail!("the server answered {status}; check that TIDEGATE_URL is tidegate's address"),
@@ -73,7 +76,7 @@ impl Server {
         self.json(self.request(method, path)?.json(body)).await
     }
 
-    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+    pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         let reply = self.send(request).await?.json().await.map_err(reqwest::Error::without_url);
         reply.context("cannot read the server's answer; check that TIDEGATE_URL is tidegate's address")
     }

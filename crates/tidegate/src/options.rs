@@ -23,6 +23,28 @@ impl ConfigFile {
 }
 
 #[derive(clap::Args)]
+pub struct Format {
+    /// Print the answer as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    pub fn print(
+        &self,
+        answer: &impl serde::Serialize,
+        in_words: impl FnOnce(),
+    ) -> anyhow::Result<std::process::ExitCode> {
+        if self.json {
+            crate::say!("{}", serde_json::to_string(answer)?);
+        } else {
+            in_words();
+        }
+        Ok(std::process::ExitCode::SUCCESS)
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Logging {
     /// How log lines are written to standard error
     #[arg(long, env = "TIDEGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]

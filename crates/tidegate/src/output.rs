@@ -52,3 +52,9 @@ pub fn seconds(seconds: f64) -> String {
         _ => format!("{:.1} h", seconds / 3600.0),
     }
 }
+
+/// A Unix time in this machine's time zone.
+pub fn time(at: f64) -> String {
+    let moment = jiff::Timestamp::from_second(at as i64).unwrap_or_default();
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T %Z").to_string()
+}

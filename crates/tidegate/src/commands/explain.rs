@@ -1,6 +1,7 @@
 //! `tidegate explain`.
 
 use crate::client::Server;
+use crate::options::Format;
 use crate::output::{plain, seconds, table};
 use crate::say;
 use std::process::ExitCode;
@@ -15,19 +16,13 @@ pub struct Args {
     service: String,
     #[command(flatten)]
     server: Server,
-    /// Print the server's answer as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let service: ServiceStatus = crate::runtime().block_on(args.server.get(&["services", &args.service]))?;
-    if args.json {
-        say!("{}", serde_json::to_string(&service)?);
-    } else {
-        explain(&service);
-    }
-    Ok(ExitCode::SUCCESS)
+    args.format.print(&service, || explain(&service))
 }
 
 fn explain(service: &ServiceStatus) {

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 /// Run the autoscaler
 ///
 /// The admin token is TIDEGATE_ADMIN_TOKEN. Without it, one is generated at the first start on a terminal and shown
-/// once. TERM or Ctrl-C stops the server, and gives local replicas their grace period.
+/// once. HUP reloads the configuration. TERM or Ctrl-C stops the server, and gives local replicas their grace period.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tidegate serve --config tidegate.toml --log-format json")]
 pub struct Args {
@@ -35,7 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     crate::runtime().block_on(async {
         let (stop, mut term, mut interrupt) =
             (CancellationToken::new(), signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let stopper = stop.clone();
+        // Past a limit on file size, a write should fail rather than end the process.
+        let _ignored = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+        let (mut hangup, stopper) = (signal(SignalKind::hangup())?, stop.clone());
         tokio::spawn(async move {
             tokio::select! { _ = term.recv() => {}, _ = interrupt.recv() => {} }
             tracing::info!("stopping");
@@ -45,7 +47,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         if let Some(token) = &server.generated_token {
             say!("The admin token, which is shown only this once:\n\n    export TIDEGATE_TOKEN={}\n", token.expose());
         }
-        server.run().await;
+        let reload = server.reloader();
+        tokio::select! {
+            () = server.run() => {}
+            () = async { while hangup.recv().await.is_some() { reload("SIGHUP").await } } => {}
+        }
         Ok(ExitCode::SUCCESS)
     })
 }

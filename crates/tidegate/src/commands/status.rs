@@ -1,6 +1,7 @@
 //! `tidegate status`.
 
 use crate::client::Server;
+use crate::options::Format;
 use crate::output::{seconds, table};
 use crate::say;
 use std::process::ExitCode;
@@ -12,28 +13,22 @@ use tidegate_control::ServiceStatus;
 pub struct Args {
     #[command(flatten)]
     server: Server,
-    /// Print the server's answer as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut services: Vec<ServiceStatus> = crate::runtime().block_on(args.server.get(&["services"]))?;
-    if args.json {
-        say!("{}", serde_json::to_string(&services)?);
-        return Ok(ExitCode::SUCCESS);
-    }
     services.sort_by_key(|service| service.state);
     let header = ["SERVICE", "STATE", "REPLICAS", "READY", "TARGET", "LIMITS", "WAITING", "WAIT", "PROMISE"];
-    say!("{}", table(header, services.into_iter().map(row)));
-    Ok(ExitCode::SUCCESS)
+    args.format.print(&services, || say!("{}", table(header, services.iter().map(row))))
 }
 
-fn row(service: ServiceStatus) -> [String; 9] {
+fn row(service: &ServiceStatus) -> [String; 9] {
     let known = |figure: Option<String>| figure.unwrap_or_else(|| "-".into());
     let time = |ms: Option<f64>| known(ms.map(|ms| seconds(ms / 1000.0)));
     [
-        service.name,
+        service.name.clone(),
         format!("{}{}", service.state.name(), if service.dry_run { " (dry run)" } else { "" }),
         service.replicas.to_string(),
         known(service.ready.map(|ready| ready.to_string())),
