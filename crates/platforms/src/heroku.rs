@@ -95,8 +95,15 @@ impl Heroku {
     }
 
     fn status(&self, formation: &Formation, dynos: Result<&Vec<Dyno>, Error>) -> Result<Status, Error> {
-        let is_single = formation.size().is_some_and(|size| matches!(&*size.to_lowercase(), "eco" | "basic"));
-        let mut status = Status { replicas: formation.quantity, ceiling: is_single.then_some(1), ..Status::default() };
+        let size = formation.size().unwrap_or_default().to_lowercase();
+        let (ceiling, usual_ceiling) = match size.split('-').next() {
+            Some("eco" | "basic") => (Some(1), None),
+            Some("performance" | "private" | "shield") => (None, Some(10)),
+            Some("standard") => (None, Some(100)),
+            // The sizes of the Fir generation.
+            _ => (None, Some(255)),
+        };
+        let mut status = Status { replicas: formation.quantity, ceiling, usual_ceiling, ..Status::default() };
         let Some(all) = status.detail("which dynos are up", dynos)? else { return Ok(status) };
         let dynos: Vec<&Dyno> = all.iter().filter(|dyno| dyno.process == formation.process).collect();
         let in_release_phase = all.iter().any(|dyno| dyno.process == "release" && dyno.is_live());

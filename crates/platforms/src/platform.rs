@@ -137,6 +137,8 @@ pub struct Status {
     pub floor: Option<u32>,
     /// This target's own highest count, where it can be read.
     pub ceiling: Option<u32>,
+    /// A limit that the target probably has, but that may have been raised: worth a warning, and never enforced.
+    pub usual_ceiling: Option<u32>,
     /// What the operator should know, such as a crash loop or a native autoscaler.
     pub warnings: Vec<String>,
 }

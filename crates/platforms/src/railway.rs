@@ -77,15 +77,12 @@ impl Railway {
             deploying: UNFINISHED.iter().any(|unfinished| instance["latestDeployment"]["status"] == *unfinished),
             grace: draining_seconds.into_iter().find_map(Value::as_u64).map(Duration::from_secs),
             ceiling: has_volume.then_some(1),
+            usual_ceiling: self.likely_plan().map(Plan::most_replicas),
             draining: replicas.filter(|(_, state)| *state == "REMOVING").count() as u32,
             ..Status::default()
         };
         if deployments.is_some() {
             status.list(members.map(|(id, state)| Replica::new(id, state == "RUNNING")));
-        }
-        if self.likely_plan() == Some(Plan::Trial) {
-            let free = "the token has the quota of Railway's Free plan, which allows one replica, or two on a trial";
-            status.warnings.push(free.into());
         }
         Ok((status, layout))
     }

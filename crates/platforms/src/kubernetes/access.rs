@@ -144,6 +144,9 @@ impl Login {
         if let Some(url) = &self.access.api_url {
             config.cluster_url = url.as_str().parse().map_err(|_| "`api_url` is not valid")?;
         }
+        if config.cluster_url.host().is_some_and(crate::api::is_loopback) {
+            config.proxy_url = None;
+        }
         config.default_retry = false;
         let token = config.auth_info.token.as_ref().map(|token| token.expose_secret().into()).unwrap_or_default();
         crate::api::install_tls();

@@ -77,7 +77,7 @@ async fn each_kind_of_token_travels_in_its_own_header() {
 async fn the_quota_hints_at_the_plan_but_never_prevents_a_write() {
     let (fake, railway) = worker_on("railway");
     fake.world().hourly_limit = Some(100);
-    assert!(railway.read().await.unwrap().warnings[0].contains("Free plan"));
+    assert_eq!(railway.read().await.unwrap().usual_ceiling, Some(2));
     fake.world().hourly_limit = Some(1000);
     railway.set(&to(9)).await.unwrap();
     fake.world().next_writes.push_back(Mishap::Status(422));

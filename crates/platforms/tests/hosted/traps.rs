@@ -19,6 +19,12 @@ async fn heroku_is_sent_only_the_quantity_and_lists_only_this_types_dynos() {
 }
 
 #[tokio::test]
+async fn herokus_default_limit_is_known_and_not_enforced() {
+    let status = worker_on("heroku").1.read().await.unwrap();
+    assert_eq!((status.usual_ceiling, status.ceiling), (Some(100), None));
+}
+
+#[tokio::test]
 async fn heroku_names_the_process_types_that_exist() {
     let fake = Fake::start("heroku", &[("web", 1), ("worker", 1)]);
     let error = open(fake.settings("wrk", TOKEN)).read().await.unwrap_err();
