@@ -1,10 +1,12 @@
 //! A day of a million jobs, beside the time that it takes only to draw those jobs.
 
 use std::fmt::Write;
+use std::hint::black_box;
 use std::time::Instant;
+use tidegate_guards::schedule::{Limits, Schedule, in_force};
 use tidegate_policy::{Backlog, Kind, Rule, Settings};
 use tidegate_sim::{JobLength, Scenario, Shape, arrivals, compare, history};
-use tidegate_testkit::bench::report;
+use tidegate_testkit::bench::{report, time_per_call};
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     let start = Instant::now();
@@ -37,6 +39,17 @@ fn main() {
     let preview =
         || history::preview(&observations, settings.clone(), Settings { min: 4, ..settings.clone() }).unwrap();
     row("preview a setting on that day's history", timed(preview).1, "3 s");
+
+    let schedules = serde_json::json!([
+        {"time_zone": "Europe/Paris", "days": "weekdays", "hours": "8-18", "min": 3},
+        {"time_zone": "UTC", "cron": "30 2 1 * *", "length": "45m", "min": 8},
+        {"time_zone": "America/New_York", "from": "2027-01-01", "until": "2027-01-29", "min": 12},
+    ]);
+    let schedules: Vec<Schedule> = serde_json::from_value(schedules).unwrap();
+    let usual = Limits { min: 1, max: 50, max_wait: None };
+    let call = time_per_call(1000, || drop(black_box(in_force(&schedules, black_box(day.start), 30.0, usual))));
+    let step = format!("a simulated second: {:.1} µs", seconds * 1e6 / 86_400.0);
+    report("the limits in force under three schedules", &format!("{call:.1?}"), &step, "10 µs");
 
     let mut file = String::from("enqueued_at,duration\n");
     for job in &jobs {

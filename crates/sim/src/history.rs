@@ -11,6 +11,8 @@ use tidegate_policy::{Kind, Learned, Observation, Policy, Rule, Settings};
 const SHORTEST_HISTORY: f64 = 60.0;
 /// How often stock agents report, and so the time that one lump of their counts stands for.
 const REPORT_INTERVAL: f64 = 10.0;
+/// Lines further apart have a gap between them, of which the later one's figures say nothing.
+const LONGEST_STEP: f64 = 120.0;
 /// Keeps a preview to about a second.
 const PREVIEW_JOBS: u64 = 3_000_000;
 
@@ -141,16 +143,19 @@ fn learn(lines: &[&Observation], settings: &Settings) -> (Learned, Vec<f64>) {
     let mut policy = Policy::new(Settings { rule: Rule::Auto, max_wait, ..settings.clone() });
     let arrivals = lines.windows(2).map(|pair| {
         policy.decide(&Observation { rule: None, ..pair[1].clone() });
-        policy.learned().rate.unwrap_or(0.0) * (pair[1].at - pair[0].at)
+        policy.learned().rate.zip(step(pair)).map_or(0.0, |(rate, seconds)| rate * seconds)
     });
     let arrivals = arrivals.collect();
     (policy.learned(), arrivals)
 }
 
+fn step(pair: &[&Observation]) -> Option<f64> {
+    Some(pair[1].at - pair[0].at).filter(|&seconds| seconds <= LONGEST_STEP)
+}
+
 /// By Little's law.
 fn mean_length(lines: &[&Observation]) -> Option<f64> {
-    let both =
-        lines.windows(2).filter_map(|pair| Some((pair[1].busy? * (pair[1].at - pair[0].at), pair[1].completed?)));
+    let both = lines.windows(2).filter_map(|pair| Some((pair[1].busy? * step(pair)?, pair[1].completed?)));
     let (busy, completed) = both.fold((0.0, 0.0), |sums, (busy, completed)| (sums.0 + busy, sums.1 + completed as f64));
     (busy > 0.0 && completed > 0.0).then(|| busy / completed)
 }

@@ -10,10 +10,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::time::Duration;
 use tidegate_guards::budget::{Binding, Grant};
-use tidegate_guards::schedule::{self, Limits};
+use tidegate_guards::schedule::{self, InForce, Limits};
 use tidegate_guards::{Grace, Guards, Hold, Situation};
 use tidegate_policy::{Observation, Policy};
 use tidegate_wire::setting;
+
+/// Working out the schedules at every step would take longer than the rest of the simulation.
+const CALENDAR_EVERY: f64 = 10.0;
 
 pub struct Service<'a> {
     pub scenario: &'a Scenario,
@@ -25,6 +28,8 @@ pub struct Service<'a> {
     policy: Policy,
     guards: Guards,
     withheld: bool,
+    /// The limits in force, and when they were worked out.
+    calendar: Option<(f64, InForce)>,
     random: ChaCha8Rng,
 }
 
@@ -39,6 +44,7 @@ impl<'a> Service<'a> {
             policy: Policy::new(scenario.settings.clone()),
             guards: Guards::default(),
             withheld: false,
+            calendar: None,
             random: ChaCha8Rng::seed_from_u64(scenario.seed.wrapping_add(2)),
         }
     }
@@ -116,9 +122,16 @@ impl<'a> Service<'a> {
         if schedules.is_empty() {
             return;
         }
-        let max_wait = settings.max_wait.map(|seconds| setting::Duration(Duration::from_secs_f64(seconds)));
-        let limits =
-            schedule::in_force(schedules, seen.at, *boot, Limits { min: settings.min, max: settings.max, max_wait });
+        let period = (seen.at / CALENDAR_EVERY).floor() * CALENDAR_EVERY;
+        self.calendar.take_if(|(read_at, _)| *read_at != period);
+        let (_, limits) = self.calendar.get_or_insert_with(|| {
+            let max_wait = settings.max_wait.map(|seconds| setting::Duration(Duration::from_secs_f64(seconds)));
+            let lead = (boot / CALENDAR_EVERY).ceil() * CALENDAR_EVERY;
+            (
+                period,
+                schedule::in_force(schedules, period, lead, Limits { min: settings.min, max: settings.max, max_wait }),
+            )
+        });
         (seen.min, seen.max) = (Some(limits.min), Some(limits.max));
         seen.max_wait_ms = limits.max_wait.map(|wait| wait.seconds() * 1000.0);
         self.fleet.max_wait = limits.max_wait.map_or(f64::INFINITY, setting::Duration::seconds);

@@ -67,7 +67,9 @@ impl Comparison {
             (true, true) => "Only auto keeps the promise.".into(),
             (true, false) => format!("auto keeps the promise, and costs {}.", listed(&kept)),
             (false, true) => "No rule keeps the promise: raise `max` or `max_wait`.".into(),
-            (false, false) => "auto misses the promise on this load: a higher `min` or a schedule may keep it.".into(),
+            (false, false) => {
+                "auto misses the promise on this load: a higher `min` or a shorter `max_wait` adds room.".into()
+            }
         }
     }
 

@@ -56,6 +56,14 @@ fn a_cleared_queue_does_not_swallow_later_arrivals() {
 }
 
 #[test]
+fn an_outage_of_tidegate_does_not_lengthen_the_jobs() {
+    let (busy, completed) = (Some(4.0), Some(2));
+    let line = |at: u32| Observation { at: at.into(), replicas: 1, busy, completed, ..Observation::default() };
+    let lines: Vec<_> = (0..600).chain(20_000..20_600).map(line).collect();
+    assert_eq!(rebuild(&lines, &settings(), None).unwrap().scenario.job.mean, 2.0);
+}
+
+#[test]
 fn too_little_to_go_on_is_an_error_and_not_a_guess() {
     let idle = |at: u32| Observation { at: at.into(), replicas: 1, waiting: Some(0), ..Observation::default() };
     let error = |lines: u32| preview(&(0..lines).map(idle).collect::<Vec<_>>(), settings(), settings()).unwrap_err();
