@@ -82,7 +82,7 @@ fn a_sentinel_fail_over_is_followed_though_the_old_master_answers() {
         master.port()
     );
     std::fs::write(folder.path().join("sentinel.conf"), settings).unwrap();
-    let _sentinel =
+    let sentinel =
         Daemon::spawn(Command::new("redis-server").args(["sentinel.conf", "--sentinel"]).current_dir(folder.path()));
 
     let sentinels = [format!("redis://127.0.0.1:{}", free_port()), format!("redis://:hunter2@127.0.0.1:{port}")];
@@ -96,7 +96,8 @@ fn a_sentinel_fail_over_is_followed_though_the_old_master_answers() {
 
     let fail_over = ["-p", &port, "-a", "hunter2", "SENTINEL", "FAILOVER", "Jobs"];
     wait_until("the fail-over to start", 120, || run(Command::new("redis-cli").args(fail_over)).trim() == "OK");
-    wait_until("the replica's promotion", 120, || replica.command(&["ROLE"]).starts_with("master"));
+    // The promotion closes the replica's connections, so it is not the one to ask.
+    wait_until("the replica's promotion", 120, || sentinel.log().contains("+promoted-slave"));
     enqueue(&replica);
     reader.wait_for("the second master's job", |queue| queue.waiting == Some(2));
 }
