@@ -19,3 +19,20 @@ pub fn now() -> Duration {
     static ORIGIN: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
     ORIGIN.elapsed()
 }
+
+/// [`now`], read afresh only when the kernel's tick has moved, which is far cheaper to find out. It may be one tick,
+/// a few milliseconds, behind.
+#[cfg(target_os = "linux")]
+#[inline]
+pub fn recent() -> Duration {
+    use rustix::time::{ClockId, Timespec, clock_gettime};
+    use std::cell::Cell;
+    thread_local!(static LAST: Cell<Option<(Timespec, Duration)>> = const { Cell::new(None) });
+    let tick = clock_gettime(ClockId::MonotonicCoarse);
+    let reading = LAST.get().filter(|(last_tick, _)| *last_tick == tick).unwrap_or_else(|| (tick, now()));
+    LAST.set(Some(reading));
+    reading.1
+}
+
+#[cfg(not(target_os = "linux"))]
+pub use now as recent;

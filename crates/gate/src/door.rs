@@ -53,7 +53,7 @@ impl Door {
     /// It reads the clock itself: in a process that was frozen, work may run before the driver does.
     #[inline]
     pub fn is_open(&self) -> bool {
-        is_ahead(self.open_until.load(SeqCst))
+        is_ahead(self.open_until.load(SeqCst), clock::recent)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,8 +66,8 @@ impl Door {
 }
 
 #[inline]
-fn is_ahead(time: u64) -> bool {
-    time == FOREVER || (clock::now().as_nanos() as u64) < time
+fn is_ahead(time: u64, now: impl FnOnce() -> Duration) -> bool {
+    time == FOREVER || (now().as_nanos() as u64) < time
 }
 
 /// Proof that work started while this cluster was active. A switch waits until it is dropped.
@@ -92,7 +92,7 @@ impl Permit<'_> {
     /// Whether the lease under which this work started still holds. Once it does not, another cluster may be working.
     /// Without a server there is no lease to lose.
     pub fn holds_lease(&self) -> bool {
-        is_ahead(self.door.lease_end.load(SeqCst)) && self.door.generation.load(SeqCst) == self.generation
+        is_ahead(self.door.lease_end.load(SeqCst), clock::now) && self.door.generation.load(SeqCst) == self.generation
     }
 }
 

@@ -47,13 +47,15 @@ impl<E: Send + 'static> Link<E> {
         self.has_joined || self.trouble.is_some()
     }
 
-    /// Sends the report that is due, and waits up to `patience` for something to happen.
+    /// Sends the report that is due, or else waits up to `patience` for something to happen.
     ///
     /// It fails only if the server refuses a member that it has never accepted. Later, work goes on under the lease.
     pub fn wait(&mut self, inbox: &Receiver<Wake<E>>, is_busy: bool, patience: Duration) -> Result<Option<E>, Error> {
         let now = clock::now();
         if let Some(report) = self.member.report(now, is_busy) {
             self.send(report);
+            // The permission may have lapsed since the caller last looked.
+            return Ok(None);
         }
         match inbox.recv_timeout(self.member.wake_at(now).saturating_sub(now).min(patience)) {
             Ok(Wake::Event(event)) => return Ok(Some(event)),

@@ -82,7 +82,7 @@ struct Run {
 
 impl Run {
     fn new(settings: Supervisor, link: Link<Event>, waker: Sender<Wake<Event>>) -> Self {
-        tracing::info!("{} stands by", settings.cluster);
+        tracing::info!("joining the gate, to stand by until {} is active", settings.cluster);
         let (command, hook, toggle, generation, is_stopping, is_interrupted, exit) = Default::default();
         Self { settings, link, waker, command, hook, toggle, generation, is_stopping, is_interrupted, exit }
     }
