@@ -129,11 +129,12 @@ fn rq_stops_waking_for_scheduled_jobs_once_a_worker_has_ignored_them() {
     assert_eq!(live(&reader.read()).due, Some(1));
     assert_eq!(live(&Reader::open(json!({"rq": {"url": url, "with_scheduler": false}})).read()).due, Some(0));
 
-    let mut worker = app.spawn("work-without-scheduler");
+    let worker = app.spawn("work-without-scheduler");
     reader.wait_for("the job to stop being due", |queue| queue.due == Some(0));
     app.run("job 0 2");
     wait_until("two jobs to finish", 120, || reader.read().completed_total == Some(2));
-    worker.stop(Signal::TERM);
+    drop(worker);
+    lua(&redis, "redis.call('DEL', unpack(redis.call('SMEMBERS', 'rq:workers')))");
     let reading = reader.read();
     assert_eq!((live(&reading).due, reading.completed_total), (Some(0), Some(2)));
     assert!(reading.warnings[0].contains("--with-scheduler"));
