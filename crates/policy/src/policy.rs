@@ -196,7 +196,9 @@ impl Policy {
             unusual: seen.unusual || boots.is_restarting(line.at, boot),
             held_back: overruled || boots.stuck(line.at, boot) > 0 || *rule != Rule::Auto,
         };
-        auto.observe(&service);
+        if *rule != Rule::Auto {
+            auto.observe(&service);
+        }
         if !matches!(rule, Rule::Backlog(_)) {
             backlog.clear();
         }
@@ -204,7 +206,7 @@ impl Policy {
             band.clear();
         }
         match rule {
-            Rule::Auto => auto.choose(&service, reasons),
+            Rule::Auto => auto.decide(&service, reasons),
             Rule::Backlog(rule) => backlog.step(rule, bounds, line, seen.waiting.unwrap_or(0), reasons),
             Rule::Band(rule) => {
                 let (count, reason) = band.step(rule, line, queue_time(line, settings.kind).unwrap_or(0.0));

@@ -83,10 +83,24 @@ pub struct Auto {
 }
 
 impl Auto {
-    /// Learns from a line. This runs under every rule, so that a switch to `auto` starts warm.
+    /// Learns from a line, and says how many replicas the work needs, before `min` and `max`. Zero means that nothing
+    /// calls for one.
+    pub fn decide(&mut self, service: &Service, reasons: &mut Vec<Reason>) -> u32 {
+        if service.kind == Kind::Web {
+            self.observe(service);
+            return self.choose(service, reasons);
+        }
+        // The cost of workers sees this line's queue directly. If the estimates had taken it in as well, one more job
+        // could tip them so as to give a lower count.
+        let count = self.choose(service, reasons);
+        self.observe(service);
+        count
+    }
+
+    /// Learns from a line. This runs under the other rules too, so that a switch to `auto` starts warm.
     pub fn observe(&mut self, service: &Service) {
         let (model, line) = (&mut self.model, service.line);
-        let (elapsed, known_surges) = (line.elapsed.unwrap_or(0.0), model.forecast.known_surges());
+        let elapsed = line.elapsed.unwrap_or(0.0);
         if service.unusual {
             model.meter.interrupt();
         }
@@ -97,19 +111,15 @@ impl Auto {
         let (excused, usual_rate) = (service.unusual || service.held_back, model.forecast.usual_rate());
         model.prices.observe_lateness(elapsed, Lateness { excused, ..lateness }, service.allowance, usual_rate);
         model.prices.observe_changes(elapsed, service.boots.changed_at() == Some(line.at), service.interval);
-        if model.forecast.known_surges() > known_surges {
-            model.prices.forgive();
-        }
+        model.prices.forgive(model.forecast.largest_known_surge());
     }
 
     /// A line had no data, so nothing can be measured across it.
     pub fn interrupt(&mut self) {
         self.model.meter.interrupt();
-        self.model.probe.interrupt();
     }
 
-    /// The replicas that the work needs, before `min` and `max`. Zero means that nothing calls for one.
-    pub fn choose(&mut self, service: &Service, reasons: &mut Vec<Reason>) -> u32 {
+    fn choose(&mut self, service: &Service, reasons: &mut Vec<Reason>) -> u32 {
         let wanted = match service.kind {
             Kind::Worker => self.workers.choose(&mut self.model, service, reasons),
             Kind::Web => self.web.choose(&mut self.model, service, reasons),

@@ -197,17 +197,14 @@ impl Plateau {
             Phase::Resting if now - limit.since < REST => Some(limit),
             Phase::Resting => {
                 limit.top.throughput = sample.throughput;
-                Some(Limit {
-                    phase: Phase::Probing,
-                    since: now,
-                    ceiling: knee.saturating_add(2.max(knee / 2)),
-                    ..limit
-                })
+                Some(probe(limit, knee, now))
             }
             Phase::Probing => {
                 let added = f64::from(sample.count) / f64::from(knee.max(1)) - 1.0;
                 if sample.throughput > top * (1.0 + (0.65 * added).max(0.2)) + noise {
-                    return None;
+                    // The limit has moved. It is followed step by step, since this may also have been luck.
+                    limit.top.throughput = sample.throughput;
+                    return (sample.count < limit.top.count).then(|| probe(limit, sample.count, now));
                 }
                 limit.top = Sample { count: limit.top.count.max(sample.count), throughput: sample.throughput };
                 descend(limit, knee, 0, least, now)
@@ -229,6 +226,16 @@ impl Plateau {
 
     pub fn knee(&self) -> Option<u32> {
         self.limit?.knee
+    }
+}
+
+fn probe(limit: Limit, knee: u32, now: f64) -> Limit {
+    Limit {
+        phase: Phase::Probing,
+        since: now,
+        knee: Some(knee),
+        ceiling: knee.saturating_add(2.max(knee / 2)),
+        ..limit
     }
 }
 

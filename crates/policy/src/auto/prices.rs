@@ -11,26 +11,23 @@ const SAVED_CHANGES: f64 = 20.0;
 const MOST_CHANGE_DEBT: f64 = 8.0;
 /// Lateness in these first seconds comes from not knowing the service yet, and says nothing about its price.
 const SETTLING: f64 = 1500.0;
-/// The debt rises by one for each allowance of this many seconds that is spent beyond the aim.
-const LATE_MEMORY: f64 = 9000.0;
-/// In the first hours that memory is this share of the time so far, so that a short run comes out right too.
-const YOUNG_MEMORY: f64 = 1.0;
+/// In the first hours the memory of lateness is this share of the time so far, so that a short run comes out right too.
+const YOUNG_MEMORY: f64 = 0.5;
 /// The bounds of the debt. One spell of lateness, however bad, adds at most `WORST_SPELL`.
-const MOST_CREDIT: f64 = 5.6;
+const MOST_CREDIT: f64 = 5.5;
 const MOST_DEBT: f64 = 7.0;
 const WORST_SPELL: f64 = 4.0;
 /// Debt above this can be suspended, by one for each `PATIENCE` seconds since a spell added `RELAPSE`.
 const LASTING_DEBT: f64 = 2.5;
 const PATIENCE: f64 = 1500.0;
 const RELAPSE: f64 = 0.4;
-const FORGIVE_EVERY: f64 = 86_400.0;
+/// A surge is a record at this many times the last one. Records and relapses fade over this many seconds.
+const NEW_RECORD: f64 = 1.5;
+const GRUDGE: f64 = 259_200.0;
 /// Each unit of debt lowers the aim by this share of the allowance, so that a bad morning is made good.
-const AIM_CUT: f64 = 0.09;
-/// So does each unit of credit: where lateness is that cheap to avoid, spending the allowance saves next to nothing.
-const CREDIT_CUT: f64 = 0.04;
-/// The allowance that the costs were tuned for, and how the price of lateness scales with another.
+const AIM_CUT: f64 = 0.11;
+/// The allowance that the costs were tuned for. A smaller one makes lateness dearer in proportion.
 const TUNED_ALLOWANCE: f64 = 0.01;
-const ALLOWANCE_POWER: f64 = 0.7;
 /// Seconds without lateness that end a spell.
 const SPELL_ENDS: f64 = 30.0;
 
@@ -43,6 +40,8 @@ pub struct Lateness {
     pub excused: bool,
     /// The share of the allowance to aim for.
     pub aim: f64,
+    /// The debt rises by one for each allowance of this many seconds that is spent beyond the aim.
+    pub memory: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,8 +60,9 @@ pub struct Prices {
     in_time_for: f64,
     /// Seconds since a serious spell, and how often one has come while debt was suspended.
     calm_for: f64,
-    relapses: u32,
-    forgiven_at: Option<f64>,
+    relapses: f64,
+    /// The largest surge that relapses were forgiven for.
+    forgiven: f64,
 }
 
 impl Prices {
@@ -76,20 +76,22 @@ impl Prices {
             (self.spell_debt, self.spell_excused) = (0.0, false);
         }
         self.calm_for += elapsed;
-        if self.age < SETTLING || self.spell_excused && late {
+        self.forgiven /= 1.0 + elapsed / GRUDGE;
+        self.relapses /= 1.0 + elapsed / GRUDGE;
+        if self.age < SETTLING || seen.memory == 0.0 || self.spell_excused && late {
             return;
         }
-        let aim = allowance * (seen.aim - (AIM_CUT * self.late_debt).max(-CREDIT_CUT * self.late_debt)).max(0.3);
-        let maturing = (LATE_MEMORY / (YOUNG_MEMORY * (self.age + 3600.0))).max(1.0);
-        let unit = (allowance * usual_rate * LATE_MEMORY / maturing).max(2.0);
+        let aim = allowance * (seen.aim - AIM_CUT * self.late_debt.max(0.0)).max(0.3);
+        let maturing = (seen.memory / (YOUNG_MEMORY * (self.age + 3600.0))).max(1.0);
+        let unit = (allowance * usual_rate * seen.memory / maturing).max(2.0);
         // The account is in jobs, so the debt shrinks as the service turns out busier or grows older.
         let rescaled = self.unit.replace(unit).map_or(1.0, |before| before / unit);
         let change = ((seen.late - aim * seen.arrived) / unit).min(WORST_SPELL * maturing - self.spell_debt);
         // A spell that never ends is no accident, so its limit wears off.
-        self.spell_debt = (self.spell_debt + change - elapsed / LATE_MEMORY).max(0.0);
+        self.spell_debt = (self.spell_debt + change - elapsed / seen.memory).max(0.0);
         self.late_debt = (self.late_debt * rescaled + change).clamp(-MOST_CREDIT, MOST_DEBT * maturing);
         if self.spell_debt > RELAPSE {
-            self.relapses += u32::from(self.debt_in_force() < self.late_debt.min(MOST_DEBT));
+            self.relapses += f64::from(self.debt_in_force() < self.late_debt.min(MOST_DEBT));
             self.calm_for = 0.0;
         }
     }
@@ -101,24 +103,24 @@ impl Prices {
         self.change_debt = debt.clamp(-SAVED_CHANGES / CHANGES_PER_E, MOST_CHANGE_DEBT);
     }
 
-    /// A surge has turned out to recur, so the relapses that it caused will not.
-    pub fn forgive(&mut self) {
-        if self.forgiven_at.is_none_or(|at| self.age - at > FORGIVE_EVERY) {
-            (self.relapses, self.forgiven_at) = (0, Some(self.age));
+    /// A `surge` that has turned out to recur will cause no more relapses. Only a new record counts.
+    pub fn forgive(&mut self, surge: f64) {
+        if surge > NEW_RECORD * self.forgiven {
+            (self.relapses, self.forgiven) = (0.0, surge);
         }
     }
 
     /// A high debt takes a day to repay, which is too long to run spare replicas for a cause that has gone. So it is
     /// suspended bit by bit while all is calm. A relapse brings it back, and makes the next suspension slower.
     fn debt_in_force(&self) -> f64 {
-        let patience = PATIENCE * 8.0_f64.powi(self.relapses.min(3).cast_signed());
+        let patience = PATIENCE * 8.0_f64.powi(self.relapses.min(3.0).round() as i32);
         let suspended = (self.calm_for / patience - 1.0).max(0.0);
         (self.late_debt.min(MOST_DEBT) - suspended).max(self.late_debt.min(LASTING_DEBT))
     }
 
     /// How much dearer than usual lateness is.
     pub fn strictness(&self, allowance: f64) -> f64 {
-        libm::exp(self.debt_in_force()) * libm::pow(TUNED_ALLOWANCE / allowance, ALLOWANCE_POWER)
+        libm::exp(self.debt_in_force()) * TUNED_ALLOWANCE / allowance
     }
 
     /// How much dearer than usual a change is.
@@ -139,7 +141,12 @@ mod tests {
     /// Passes `seconds` at ten jobs a second, of which `share` are late.
     fn pass(prices: &mut Prices, seconds: u32, share: f64, excused: bool) {
         for _ in 0..seconds {
-            prices.observe_lateness(1.0, Lateness { arrived: 10.0, late: 10.0 * share, excused, aim: 0.7 }, 0.01, 10.0);
+            prices.observe_lateness(
+                1.0,
+                Lateness { arrived: 10.0, late: 10.0 * share, excused, aim: 0.7, memory: 9000.0 },
+                0.01,
+                10.0,
+            );
         }
     }
 

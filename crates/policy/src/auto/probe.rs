@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const PATIENCE: f64 = 30.0;
 const QUICK_PATIENCE: f64 = 3.0;
 /// A count that proved too low is not tried again for this many seconds, doubling each time up to an hour.
-const FIRST_BAN: f64 = 60.0;
+const FIRST_BAN: f64 = 240.0;
 const LONGEST_BAN: f64 = 3600.0;
 
 enum Pressure {
@@ -28,7 +28,8 @@ enum Pressure {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Probe {
-    calm_since: Option<f64>,
+    /// Seconds of lines in a row on which nothing waited.
+    calm_for: f64,
     queue: Option<Standing>,
     /// The count that we last stepped down to.
     tried: Option<u32>,
@@ -106,11 +107,6 @@ impl Probe {
         self.respond(service, pressure, reluctance, reasons)
     }
 
-    /// Without data, nothing has been calm.
-    pub fn interrupt(&mut self) {
-        self.calm_since = None;
-    }
-
     fn respond(&mut self, service: &Service, pressure: Pressure, reluctance: f64, reasons: &mut Vec<Reason>) -> u32 {
         let (Line { waiting, wait, replicas: from, .. }, max_wait) = (*service.line, service.max_wait);
         let count = self.step(service, pressure, reluctance).max(1);
@@ -122,9 +118,8 @@ impl Probe {
         let Service { line, boots, boot, max_wait, .. } = *service;
         let (at, current) = (line.at, line.replicas);
         let unchanged_for = boots.changed_at().map_or(f64::INFINITY, |changed| at - changed);
-        if !matches!(pressure, Pressure::Low { .. }) || line.elapsed.is_none() {
-            self.calm_since = None;
-        }
+        let calm = matches!(pressure, Pressure::Low { .. });
+        self.calm_for = line.elapsed.filter(|_| calm).map_or(0.0, |elapsed| self.calm_for + elapsed);
         match pressure {
             Pressure::High { factor, useful } => {
                 if self.tried.take() == Some(current) {
@@ -140,10 +135,10 @@ impl Probe {
             }
             Pressure::Fair => current,
             Pressure::Low { needed } => {
-                let calm_for = (at - *self.calm_since.get_or_insert(at)).min(unchanged_for);
+                let calm_for = self.calm_for.min(unchanged_for);
                 let patience = PATIENCE.min(QUICK_PATIENCE * (boot + max_wait)).max(1.5 * line.lag.unwrap_or(0.0));
                 // The longer the calm, the longer the stride.
-                let share = if at - self.calm_since.unwrap_or(at) > 3.0 * patience { 4 } else { 10 };
+                let share = if self.calm_for > 3.0 * patience { 4 } else { 10 };
                 let fewer = current.saturating_sub(1 + current / share).min(needed).max(1);
                 let banned = at < self.ban.until && fewer <= self.ban.count && needed > 0;
                 if calm_for < patience * reluctance || banned || fewer >= current {

@@ -125,6 +125,10 @@ impl Habits {
         self.habits.iter()
     }
 
+    pub fn surges(&self) -> impl Iterator<Item = &Habit> {
+        self.iter().filter(|habit| habit.next.kind != EventKind::Fall)
+    }
+
     /// Tries the distance to each like event as the period, shortest first.
     fn find_habit(&self, event: &Event, blur: f64) -> Option<Habit> {
         let like: Vec<&Event> = self.unexplained.iter().filter(|old| alike(old, event)).collect();
@@ -160,11 +164,7 @@ impl Habits {
 
     fn remember(&mut self, event: Event) {
         if self.unexplained.len() >= MOST_EVENTS {
-            // A batch weighs as much as a change of rate that brings its jobs in a minute. Age makes both lighter.
-            let weight = |old: &Event| {
-                let size = if old.kind == EventKind::Batch { old.size / 60.0 } else { old.size };
-                size / (event.at - old.at + 3600.0).sqrt()
-            };
+            let weight = |old: &Event| old.weight() / (event.at - old.at + 3600.0).sqrt();
             let lightest = self.unexplained.iter().map(weight).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
             self.unexplained.remove(lightest.map_or(0, |(index, _)| index));
         }

@@ -9,9 +9,9 @@ const PENDING: f64 = 10.0;
 /// Seconds of evidence that the weights remember.
 const MEMORY: f64 = 11_000.0;
 /// Pulls the weights to zero until there is evidence.
-const RIDGE: f64 = 10.0;
+const RIDGE: f64 = 20.0;
 /// Seconds that errors are remembered.
-const ERROR_MEMORY: f64 = 210.0;
+const ERROR_MEMORY: f64 = 220.0;
 
 /// Differences from the level that may foretell its course, in jobs a second.
 pub type Clues = [f64; 4];

@@ -22,8 +22,8 @@ use shifts::{Event, Shifts, Trial, Verdict};
 
 /// Seconds behind the means of the rate.
 const SHORT_MEMORY: f64 = 25.0;
-const MEDIUM_MEMORY: f64 = 67.0;
-const LONG_MEMORY: f64 = 2000.0;
+const MEDIUM_MEMORY: f64 = 90.0;
+const LONG_MEMORY: f64 = 2600.0;
 const USUAL_MEMORY: f64 = 43_200.0;
 /// Seconds that turn the slope into a rate, so that one ridge suits all clues.
 const SLOPE_SECONDS: f64 = 40.0;
@@ -35,10 +35,14 @@ const FAINTEST: f64 = 1e-3;
 const BURSTINESS_MEMORY: f64 = 200.0;
 /// A forecast and its error are at most these multiples of the rate now, so that a load that has gone is let go.
 const HIGHEST_FORECAST: f64 = 3.0;
-const WIDEST_ERROR: f64 = 1.0;
+const WIDEST_ERROR: f64 = 1.5;
 const FEW_JOBS: f64 = 10.0;
 /// Seconds of watching until the regression is trusted in full. One rush would teach it that every rush ends at once.
 const APPRENTICESHIP: f64 = 900.0;
+
+/// The far horizon that the filters were tuned for, and the power by which they calm down for a longer one.
+const TUNED_HORIZON: f64 = 55.0;
+const TEMPO_POWER: f64 = 0.65;
 
 /// How far ahead the rule looks, in seconds.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +52,11 @@ pub struct Horizons {
 }
 
 impl Horizons {
+    /// Scales how much the rate is expected to wander. Swings much shorter than the horizon are only noise to it.
+    fn tempo(self) -> f64 {
+        libm::pow(TUNED_HORIZON / self.far, TEMPO_POWER).clamp(0.1, 3.0)
+    }
+
     /// How long a jump must last to be believed in full. A service that can follow quickly need not wait long.
     fn probation(self) -> f64 {
         (self.far / 2.0).clamp(2.0, 10.0)
@@ -66,6 +75,8 @@ pub struct Forecast {
     batches: Batches,
     /// The rate before the last rise, until a fall.
     raised_from: Option<f64>,
+    /// What the means were raised by for a habit, until its end.
+    absorbed: f64,
     short: Mean,
     medium: Mean,
     long: Mean,
@@ -110,7 +121,11 @@ impl Forecast {
                 EventKind::Fall => level.min(event.level),
                 EventKind::Batch => level,
             };
-            self.absorb(level - self.calm_rate());
+            self.absorb(if event.kind == EventKind::Fall {
+                -self.absorbed
+            } else {
+                (level - self.calm_rate()).max(0.0)
+            });
             self.restart(level, SHORT_MEMORY, flow.noise);
             self.short.shift(level - self.short.get().unwrap_or(0.0));
             return self.remember(at, level, span, None);
@@ -118,12 +133,17 @@ impl Forecast {
         let verdict = self.shifts.observe(at, &flow, self.rate.level(), horizons.probation());
         match verdict {
             Verdict::Jumped { rate, seconds } => self.restart(rate, seconds, flow.noise),
-            _ => self.rate.observe(measured, flow.noise * scale.max(0.1 / self.watched) / span, span, scale),
+            _ => self.rate.observe(
+                measured,
+                flow.noise * scale.max(0.1 / self.watched) / span,
+                span,
+                scale * horizons.tempo(),
+            ),
         }
         let trial = self.shifts.trial(at, self.rate.level(), horizons.probation());
         let believed = match (verdict, trial) {
             (Verdict::Settled(event), _) => self.settle(event, &flow),
-            (_, Some(trial)) => trial.base + trial.believed,
+            (_, Some(trial)) => (trial.base + trial.believed).max(self.raised_from.unwrap_or(0.0).min(trial.base)),
             (_, None) => {
                 self.measure_burstiness(&flow, scale);
                 measured
@@ -147,9 +167,7 @@ impl Forecast {
             EventKind::Batch => None,
         };
         // A surge most likely ends where it began, and that rate was measured over far longer.
-        if let Some(base) =
-            base.filter(|base| (base - event.level).abs() < 0.35 * event.size && event.level > base / 4.0)
-        {
+        if let Some(base) = base.filter(|base| (base - event.level).abs() < 0.35 * event.size) {
             (event.size, event.level) = (event.size + event.level - base, base);
             self.restart(base, SHORT_MEMORY, flow.noise);
         }
@@ -157,7 +175,7 @@ impl Forecast {
         let expected = self.habits.observe(event, flow.span + (2.0 / rate).min(30.0));
         match (event.kind, expected) {
             (EventKind::Rise, true) => self.absorb(event.size),
-            (EventKind::Fall, true) => self.absorb(-event.size),
+            (EventKind::Fall, _) if self.absorbed > 0.0 => self.absorb(-self.absorbed),
             (EventKind::Batch, true) => self.batches.forget_like(event.size),
             (EventKind::Batch, false) => self.batches.add(event.at, event.size),
             _ => {}
@@ -171,6 +189,8 @@ impl Forecast {
 
     /// Hides a habit's change of rate from the regression, which is not told of habits and must not be blamed for them.
     fn absorb(&mut self, change: f64) {
+        // A rise that no fall has undone is by now part of the means.
+        self.absorbed = change.max(0.0);
         self.medium.shift(change);
         self.long.shift(change);
         self.near.interrupt();
@@ -190,6 +210,7 @@ impl Forecast {
     }
 
     fn remember(&mut self, at: f64, rate: f64, span: f64, trial: Option<Trial>) {
+        self.absorbed /= 1.0 + span / LONG_MEMORY;
         self.short.hold(rate, span, SHORT_MEMORY);
         self.medium.hold(rate, span, MEDIUM_MEMORY);
         self.long.hold(rate, span, LONG_MEMORY);
@@ -224,7 +245,8 @@ impl Forecast {
             let widest = (WIDEST_ERROR * (level + reserve)).powi(2) + poisson;
             let error = horizon.variance().map_or(poisson, |variance| variance.min(widest));
             let corrected = self.now.level + trust * (horizon.rate(&self.now) - self.now.level);
-            let rate = corrected.min(HIGHEST_FORECAST * (level + reserve)) + batch_rate;
+            let rate =
+                corrected.min(HIGHEST_FORECAST * (level + reserve)).max(self.now.level / HIGHEST_FORECAST) + batch_rate;
             Estimate { seconds, rate, variance: error + reserve * reserve + batch_variance / seconds }
         };
         let trial = self.shifts.trial(self.now.at, self.rate.level(), horizons.probation());
@@ -257,14 +279,14 @@ impl Forecast {
         self.watched
     }
 
-    /// The number of surges that have come when they were expected.
-    pub fn known_surges(&self) -> usize {
-        self.habits.iter().filter(|habit| habit.next.kind != EventKind::Fall && habit.came_at.is_some()).count()
+    /// The largest surge that has come when it was expected, in jobs a second.
+    pub fn largest_known_surge(&self) -> f64 {
+        let known = self.habits.surges().filter(|habit| habit.came_at.is_some());
+        known.map(|habit| habit.next.weight()).fold(0.0, f64::max)
     }
 
     /// The period of the largest surge that recurs.
     pub fn period(&self) -> Option<f64> {
-        let surges = self.habits.iter().filter(|habit| habit.next.kind != EventKind::Fall);
-        surges.max_by(|a, b| a.next.size.total_cmp(&b.next.size)).map(|habit| habit.period)
+        self.habits.surges().max_by(|a, b| a.next.weight().total_cmp(&b.next.weight())).map(|habit| habit.period)
     }
 }

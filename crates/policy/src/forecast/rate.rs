@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// How much each filter expects the slope to wander in a second, as a variance relative to the rate's square.
 const CALM: f64 = 6e-9;
 const LIVELY: f64 = 3e-7;
-const NERVOUS: f64 = 6.4e-6;
+const NERVOUS: f64 = 7.5e-6;
 /// The level wanders by this many times as much, in s².
 const LEVEL_WANDER: f64 = 26.0;
 /// Seconds that a load keeps to one temper.

@@ -7,11 +7,14 @@ use std::f64::consts::LN_2;
 /// The log-likelihood that a doubling or halving must reach. Chance alone gets there about once a month.
 const CONVINCING: f64 = 12.0;
 /// The log-likelihood that ends a rise on trial.
-const OVER: f64 = 5.0;
+const OVER: f64 = 8.0;
 /// Arrivals a second below which a load counts as none.
 const SILENCE: f64 = 1e-3;
 /// One window alone can raise the rate by at most this many times itself.
 const FIRST_RISE: f64 = 2.0;
+
+/// The jobs that measure a new rate better than the filters do so soon after a jump.
+const FAIR_SAMPLE: f64 = 50.0;
 
 /// Something abrupt that happened to the load.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,13 @@ pub struct Event {
     pub size: f64,
     /// The rate afterwards.
     pub level: f64,
+}
+
+impl Event {
+    /// Its size in jobs a second, taking a batch as spread over a minute.
+    pub fn weight(&self) -> f64 {
+        if self.kind == EventKind::Batch { self.size / 60.0 } else { self.size }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +89,8 @@ pub struct Shifts {
     /// A jump that has yet to last. Its evidence is that it is over.
     trial: Option<Run>,
     noticed_at: f64,
+    /// The jobs since then. Those before were picked for being unusual, and so are no fair sample.
+    fair_jobs: f64,
 }
 
 impl Shifts {
@@ -106,6 +118,7 @@ impl Shifts {
             trial.evidence = (trial.evidence + evidence / flow.noise).max(0.0);
         }
         trial.jobs += flow.arrived;
+        self.fair_jobs += flow.arrived;
         trial.windows = trial.windows.saturating_add(1);
         let (age, tried_for) = (at - trial.since, at - self.noticed_at);
         let extra = trial.jobs - trial.base * age;
@@ -113,6 +126,7 @@ impl Shifts {
             Verdict::Settled(Event { at: trial.since, kind: EventKind::Batch, size: extra.max(0.0), level: trial.base })
         } else if tried_for >= probation && trial.evidence < OVER / 2.0 || tried_for >= 10.0 * probation.max(flow.span)
         {
+            let level = if self.fair_jobs >= FAIR_SAMPLE { self.fair_jobs / tried_for } else { level };
             let (kind, size) =
                 (if level > trial.base { EventKind::Rise } else { EventKind::Fall }, (level - trial.base).abs());
             // The run may have begun by chance, before the change did.

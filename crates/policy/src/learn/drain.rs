@@ -13,6 +13,9 @@ const UNKNOWN: f64 = 1e6;
 /// The pace is used once its error is below this share of it.
 const PRECISE_ENOUGH: f64 = 0.4;
 
+/// Nothing would show a wait that was misjudged, so the pace is always understated by this share.
+const LEAST_MARGIN: f64 = 0.3;
+
 /// A Kalman filter on: growth of the queue = arrival rate − pace × replicas. Changes of count tell the two apart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -53,7 +56,7 @@ impl Drain {
         }
         let error = self.pace_variance.sqrt();
         if error < PRECISE_ENOUGH * self.pace {
-            self.trusted = Some(self.pace - error);
+            self.trusted = Some(self.pace - error.max(LEAST_MARGIN * self.pace));
         }
     }
 
@@ -79,6 +82,6 @@ mod tests {
         for replicas in [14.0, 8.0].into_iter().cycle().take(10) {
             (0..6).for_each(|_| drain.observe(20.0 - 2.0 * replicas, replicas, 5.0));
         }
-        assert!(drain.pace().is_some_and(|pace| (1.6..2.0).contains(&pace)), "{drain:?}");
+        assert!(drain.pace().is_some_and(|pace| (1.3..1.5).contains(&pace)), "{drain:?}");
     }
 }

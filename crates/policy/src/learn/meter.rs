@@ -201,6 +201,11 @@ impl Meter {
         !self.counted && self.uncounted.is_age_only()
     }
 
+    /// The jobs that waited at the end of the log of arrivals, unless lines have been skipped since.
+    pub fn logged_waiting(&self) -> Option<f64> {
+        self.windows.open().filter(|window| Some(window.from) == self.arrivals.until())?.waiting
+    }
+
     pub fn arrivals(&self) -> &Arrivals {
         &self.arrivals
     }

@@ -7,9 +7,9 @@ use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
 /// The weight of arrivals read from the oldest job's age, against 1 for those read from the depth.
-const AGE_WEIGHT: f64 = 2.7;
+const AGE_WEIGHT: f64 = 3.2;
 /// An empty queue cuts the expected arrivals by this share, if they should have filled the fleet.
-const EMPTY_CUT: f64 = 0.17;
+const EMPTY_CUT: f64 = 0.2;
 /// The cut doubles over this many empty windows in a row.
 const EMPTY_STREAK: f64 = 12.0;
 /// The variance of inferred arrivals, as a multiple of a Poisson count's.

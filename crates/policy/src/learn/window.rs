@@ -59,6 +59,10 @@ impl Windows {
         if complete && span >= SHORTEST.max(0.9 * shortest) { self.reopen(line) } else { None }
     }
 
+    pub fn open(&self) -> Option<&Window> {
+        self.open.as_ref()
+    }
+
     /// Drops the open window, whose lines must teach nothing.
     pub fn interrupt(&mut self) {
         self.open = None;

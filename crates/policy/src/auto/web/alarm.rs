@@ -9,6 +9,9 @@ const RECENT: f64 = 10.0;
 /// Fewer late requests than this are an anecdote.
 const FEWEST_LATE: f64 = 2.5;
 
+/// The requests that a queue time stands for, where nothing counts them.
+const UNCOUNTED_REQUESTS: f64 = 100.0;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Alarm {
@@ -23,8 +26,7 @@ impl Alarm {
     /// Returns the line's late requests, counted or else estimated from the p95.
     pub fn observe(&mut self, line: &Line, max_wait: f64) -> f64 {
         let elapsed = line.elapsed.unwrap_or(RECENT);
-        // A line with a queue time and no count stands for a few requests.
-        let requests = line.completed.or(line.throughput.map(|rate| rate * elapsed)).unwrap_or(FEWEST_LATE * 2.0);
+        let requests = line.completed.or(line.throughput.map(|rate| rate * elapsed)).unwrap_or(UNCOUNTED_REQUESTS);
         let late = line.late.unwrap_or_else(|| requests * late_share(line.wait.unwrap_or(0.0), max_wait));
         let aged = if line.elapsed.is_some() { libm::exp((elapsed / RECENT).min(20.0)) - 1.0 } else { 1e9 };
         self.late.add(late, requests.max(late), aged);
@@ -53,7 +55,8 @@ impl Alarm {
     }
 }
 
-/// The late share that goes with a p95 queue time, if waits have an exponential tail.
+/// The late share that goes with a p95 queue time. Past the limit, waits are taken to have an exponential tail. Below
+/// it that would be far too hopeful, since the few who wait at all often wait long.
 fn late_share(p95: f64, max_wait: f64) -> f64 {
-    if p95 > 0.0 { libm::pow(0.05, max_wait / p95) } else { 0.0 }
+    if p95 > max_wait { libm::pow(0.05, max_wait / p95) } else { 0.05 * (p95 / max_wait).powi(2) }
 }

@@ -6,18 +6,18 @@ use crate::WebPlan;
 use crate::forecast::{Horizons, Outlook};
 
 /// The forecast's horizon, in boots.
-const WEB_HORIZON: f64 = 1.3;
+const WEB_HORIZON: f64 = 1.1;
 /// The weight of the forecast's error. Part of it is chance, which the curve already allows for.
-const WEB_DOUBT: f64 = 0.9;
+const WEB_DOUBT: f64 = 1.0;
 /// The highest of the loads considered, in standard deviations above the forecast, and its chance.
 const EXTREME: f64 = 5.0;
-const EXTREME_CHANCE: f64 = 0.02;
+const EXTREME_CHANCE: f64 = 0.028;
 /// In an overload, the load is taken as this many times the throughput.
 const HIDDEN_LOAD: f64 = 2.0;
 /// The price of late requests, before its feedback.
-const WEB_LATE: f64 = 19.0;
+const WEB_LATE: f64 = 40.0;
 /// Keeps the cost growing past a full fleet, or an overload would look hopeless.
-const WEB_OVERDUE: f64 = 0.6;
+const WEB_OVERDUE: f64 = 0.68;
 /// The prices of adding a replica, removing one and making any change.
 const WEB_ADD: f64 = 0.4;
 const WEB_REMOVE: f64 = 0.07;

@@ -13,7 +13,9 @@ use curve::{Curve, Shape, Traffic};
 use serde::{Deserialize, Serialize};
 
 /// The share of the allowed lateness to aim for. Late requests come evenly, so little is kept for surprises.
-const WEB_AIM: f64 = 0.86;
+const WEB_AIM: f64 = 0.88;
+/// Their price moves over this many seconds.
+const WEB_MEMORY: f64 = 4500.0;
 /// A queue time past this many `max_wait`s and request lengths is a backlog, not bad luck in routing.
 const BACKLOG: f64 = 4.0;
 /// With a backlog and this share late, the fleet is full, and its throughput hides the load.
@@ -59,7 +61,7 @@ impl Web {
         if let Some(pace) = self.pace() {
             model.watch_throughput(service, &flow, overloaded.then_some(flow.arrived), pace, FIT_EVIDENCE);
         }
-        Lateness { arrived: flow.arrived, late, aim: WEB_AIM, excused: false }
+        Lateness { arrived: flow.arrived, late, aim: WEB_AIM, memory: WEB_MEMORY, excused: false }
     }
 
     pub(super) fn choose(&self, model: &mut Model, service: &Service, reasons: &mut Vec<Reason>) -> u32 {

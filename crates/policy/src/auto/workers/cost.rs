@@ -8,9 +8,9 @@ use crate::Plan;
 use crate::forecast::{Heed, Horizons};
 
 /// The forecast's horizons, in churns and in `max_wait`s.
-const NEAR_CHURNS: f64 = 0.79;
-const FAR_CHURNS: f64 = 1.1;
-const FAR_WAITS: f64 = 0.58;
+const NEAR_CHURNS: f64 = 0.75;
+const FAR_CHURNS: f64 = 1.0;
+const FAR_WAITS: f64 = 0.5;
 /// Habits are heeded this many boots and `max_wait`s ahead. Later decisions can see to the rest.
 const SIGHT: f64 = 1.1;
 
@@ -20,34 +20,34 @@ const FADE_WAITS: f64 = 0.23;
 /// The moments judged after the boot, in fades, each with its weight.
 const FADING: [(f64, f64); 5] = [(0.2, 0.36), (0.7, 0.29), (1.4, 0.2), (2.4, 0.11), (4.0, 0.04)];
 /// The price of late work, before its feedback.
-const LATE: f64 = 3.3;
-/// The price of overdue work. Without it a deep backlog looks hopeless, and nothing scales up.
-const OVERDUE: f64 = 0.32;
+const LATE: f64 = 5.0;
+/// The price of overdue work, which counts even when nothing more arrives.
+const OVERDUE: f64 = 0.13;
 /// It follows the price of lateness by these powers, upwards and downwards.
 const OVERDUE_UP: f64 = 0.81;
-const OVERDUE_DOWN: f64 = 0.2;
+const OVERDUE_DOWN: f64 = 0.22;
 /// The weights of the forecast's variance, and of the jobs' uneven lengths, in the doubt about a gap.
 const FORECAST_DOUBT: f64 = 0.4;
-const LENGTH_DOUBT: f64 = 2.5;
+const LENGTH_DOUBT: f64 = 1.8;
 
 /// The price of unused capacity, and the horizon that it is counted over, in churns and waits.
-const IDLE: f64 = 1.8;
+const IDLE: f64 = 1.2;
 const IDLE_CHURNS: f64 = 0.59;
 const IDLE_WAITS: f64 = 0.04;
 /// The prices of adding a replica, removing one and making any change, in churns.
-const ADD: f64 = 0.47;
-const REMOVE: f64 = 0.17;
-const CHANGE: f64 = 0.062;
+const ADD: f64 = 0.5;
+const REMOVE: f64 = 0.18;
+const CHANGE: f64 = 0.07;
 
 /// The price of each replica between a count and where the load is heading: moves that come anyway are cheap.
-const DIRECTION: f64 = 0.39;
+const DIRECTION: f64 = 0.36;
 /// The heading steers for a queue of this many `max_wait`s, this firmly.
-const STANDING_QUEUE: f64 = 0.31;
-const QUEUE_PULL: f64 = 0.22;
+const STANDING_QUEUE: f64 = 0.35;
+const QUEUE_PULL: f64 = 0.25;
 /// Peaks and troughs pass, so the heading leans this far towards the recent mean.
-const REVERSION: f64 = 0.13;
+const REVERSION: f64 = 0.17;
 /// The variance of the heading that is due to whole replicas.
-const HEADING_SLACK: f64 = 0.32;
+const HEADING_SLACK: f64 = 0.4;
 /// A replica is not worth its boot for less work than this many churns.
 const SHORTEST_STINT: f64 = 0.4;
 
@@ -68,12 +68,10 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
     let supply = Moment::new(queue, idle_horizon, idle_horizon);
     let (heading, heading_variance) = heading(queue, recent_rate);
     let cost = |count: u32| {
-        let lateness = deadlines.iter().map(|deadline| {
-            let (gap, spread) = deadline.moment.gap(queue, count);
-            deadline.late_price * 0.5 * (1.0 + gap / spread) + deadline.overdue_price * gap.max(0.0)
-        });
-        let (gap, spread) = supply.gap(queue, count);
-        let idleness = IDLE * 0.5 * (spread - gap);
+        let lateness = deadlines.iter().map(|deadline| deadline.cost(deadline.moment.gap(queue, count)));
+        // The expected value of a normal surplus is close to this.
+        let gap = supply.gap(queue, count);
+        let idleness = IDLE * 0.5 * ((gap * gap + supply.doubt * supply.doubt).sqrt() - gap);
         let step = f64::from(count) - f64::from(line.replicas);
         let moving = (ADD * step).max(-REMOVE * step);
         let astray = ((f64::from(count) - heading).powi(2) + heading_variance + HEADING_SLACK).sqrt();
@@ -92,7 +90,7 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
 
     let longest_wait = |replicas: u32| {
         let open = deadlines.iter().filter(|deadline| count <= line.ready || deadline.moment.ahead > boot);
-        let gap = open.map(|deadline| deadline.moment.gap(queue, replicas).0).fold(f64::NEG_INFINITY, f64::max);
+        let gap = open.map(|deadline| deadline.moment.gap(queue, replicas)).fold(f64::NEG_INFINITY, f64::max);
         (max_wait + gap / f64::from(if gap > 0.0 { replicas } else { count })).max(0.0)
     };
     let plan = Plan {
@@ -114,21 +112,20 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
 struct Moment {
     ahead: f64,
     due: f64,
-    variance: f64,
+    /// The standard deviation of the gap.
+    doubt: f64,
 }
 
 impl Moment {
     /// All that arrives until `newest` is due by `ahead`.
     fn new(queue: &Queue, ahead: f64, newest: f64) -> Self {
         let (due, variance) = queue.arrived_by(newest);
-        Self { ahead, due, variance: FORECAST_DOUBT * variance }
+        let served = queue.load().max(f64::from(queue.service.line.replicas)).max(1.0) * ahead;
+        Self { ahead, due, doubt: (FORECAST_DOUBT * variance + LENGTH_DOUBT * served / queue.pace).sqrt().max(1e-9) }
     }
 
-    /// The work left undone, and the root of its square plus its variance. Half their sum is the expected shortfall.
-    fn gap(&self, queue: &Queue, count: u32) -> (f64, f64) {
-        let capacity = queue.capacity(count, self.ahead);
-        let gap = self.due - capacity;
-        (gap, (gap * gap + self.variance + LENGTH_DOUBT * capacity / queue.pace + 1e-9).sqrt())
+    fn gap(&self, queue: &Queue, count: u32) -> f64 {
+        self.due - queue.capacity(count, self.ahead)
     }
 }
 
@@ -138,11 +135,23 @@ struct Deadline {
     overdue_price: f64,
 }
 
+impl Deadline {
+    /// The chance of being late, until that is even, and from there a straight line. Were the cost to level off, a
+    /// deep backlog would look hopeless, and more of it could call for fewer replicas.
+    fn cost(&self, gap: f64) -> f64 {
+        let deviations = gap / self.moment.doubt;
+        let lateness = if gap < 0.0 { deviations / (deviations * deviations + 1.0).sqrt() } else { deviations };
+        self.late_price * 0.5 * (1.0 + lateness) + self.overdue_price * gap.max(0.0)
+    }
+}
+
 /// Two deadlines share the boot, when nothing can mend a mistake. The rest follow the fading weight.
 fn deadlines(queue: &Queue, tariff: &Tariff) -> [Deadline; 2 + FADING.len()] {
     let (Service { boot, max_wait, .. }, Tariff { churn, strictness, reserve, .. }) = (*queue.service, *tariff);
     let fade = FADE_BOOTS * boot + FADE_WAITS * max_wait;
-    let late_price = LATE * strictness * (queue.load() + reserve / queue.pace);
+    // Work falls due about as fast as it arrives or, after a batch, as fast as the queue ages.
+    let ageing = (queue.work() / max_wait).min(f64::from(queue.service.line.replicas) + 1.0);
+    let late_price = LATE * strictness * (queue.load() + reserve / queue.pace).max(ageing);
     let urgency = libm::pow(strictness, if strictness > 1.0 { OVERDUE_UP } else { OVERDUE_DOWN });
     let overdue_price = OVERDUE * LATE * urgency * churn / fade;
     std::array::from_fn(|index| {

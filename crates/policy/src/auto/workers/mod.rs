@@ -9,21 +9,50 @@ use super::{Model, Service};
 use crate::Reason;
 use crate::forecast::{EventKind, Habit, Outlook};
 use crate::learn::Context;
+use crate::line::Line;
 use queue::Queue;
 use serde::{Deserialize, Serialize};
 use untaken::Untaken;
 
 /// The share of the allowed lateness to aim for. The rest is for surprises.
-const WORKER_AIM: f64 = 0.68;
+const WORKER_AIM: f64 = 0.76;
+/// Late jobs come in spells, hours apart, so their price moves over this many seconds.
+const WORKER_MEMORY: f64 = 9000.0;
 /// Late jobs are overcounted by this factor where the pace is only inferred.
 const UNCOUNTED_CAUTION: f64 = 1.2;
 /// A recurring surge gets this much more than its mean needs, when there is no time to correct a shortfall.
 const SURGE_MARGIN: f64 = 1.15;
+/// Its replicas are ordered this many boots ahead, since some boots are slow.
+const EARLY_BOOTS: f64 = 1.3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workers {
     untaken: Untaken,
+    spell: Spell,
+}
+
+/// Two counts of the jobs that were late since the head of the queue became overdue. Each can miss some.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Spell {
+    /// What the fleet can have started, which misses jobs that only a new replica took.
+    started: f64,
+    /// The heads seen, which misses all that came and went between lines.
+    heads: f64,
+    head: Option<f64>,
+}
+
+impl Spell {
+    /// The late jobs that a line adds. `capacity` is in jobs a second.
+    fn late_jobs(&mut self, line: &Line, capacity: f64) -> f64 {
+        let (before, head) = (self.started.max(self.heads), line.wait.map(|age| line.at - age));
+        self.started += capacity * line.elapsed.unwrap_or(0.0);
+        if head.is_some_and(|head| self.head.is_none_or(|last| head > last + 1.0)) {
+            (self.heads, self.head) = (self.heads + 1.0, head);
+        }
+        self.started.max(self.heads) - before
+    }
 }
 
 impl Workers {
@@ -49,8 +78,15 @@ impl Workers {
         }
         // While the head is overdue, every job that starts is late.
         let caution = if line.completed.is_some() { 1.0 } else { UNCOUNTED_CAUTION };
-        let late = if overdue { caution * capacity * line.elapsed.unwrap_or(0.0) } else { 0.0 };
-        Lateness { arrived: flow.map_or(0.0, |flow| flow.arrived), late, aim: WORKER_AIM, excused: false }
+        let late = if overdue { self.spell.late_jobs(line, caution * capacity) } else { 0.0 };
+        self.spell = if overdue { self.spell } else { Spell::default() };
+        Lateness {
+            arrived: flow.map_or(0.0, |flow| flow.arrived),
+            late,
+            aim: WORKER_AIM,
+            memory: WORKER_MEMORY,
+            excused: false,
+        }
     }
 
     pub(super) fn choose(&self, model: &mut Model, service: &Service, reasons: &mut Vec<Reason>) -> u32 {
@@ -70,7 +106,8 @@ impl Workers {
         let outlook =
             model.forecast.outlook(line.at, cost::horizons(service, &tariff), tariff.reserve, cost::heed(service));
         let (arrivals, unitless) = (model.meter.arrivals(), model.meter.is_unitless());
-        let queue = Queue { service, outlook: &outlook, arrivals, pace, slots, unitless };
+        let logged_waiting = model.meter.logged_waiting();
+        let queue = Queue { service, outlook: &outlook, arrivals, logged_waiting, pace, slots, unitless };
         let (count, plan) = cost::choose(&queue, &tariff, model.forecast.recent_rate());
         reasons.push(Reason::Workers(plan));
         let count = model.hold_while_new(service, count, reasons);
@@ -97,7 +134,7 @@ fn for_surge(service: &Service, outlook: &Outlook, habit: &Habit, pace: f64) -> 
             (event.level, 0.5 * max_wait * event.level / event.size.max(1e-9), since_last < boot && raised)
         }
     };
-    let lead = 1.2 * boot + 2.0 * habit.jitter + line.step - slack;
+    let lead = EARLY_BOOTS * boot + 2.0 * habit.jitter + line.step - slack;
     let after = if under_way { 0.0 } else { (event.at - line.at).max(0.0) };
     let count = (SURGE_MARGIN * rate / pace).ceil() as u32;
     (max_wait < 2.0 * boot && after < lead).then_some((count, Reason::Surge { after, period: habit.period, count }))

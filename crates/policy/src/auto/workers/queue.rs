@@ -7,7 +7,12 @@ use crate::forecast::Outlook;
 use crate::learn::Arrivals;
 
 /// The share of its slots that a new replica is counted on to fill at once.
-const FRESH_SLOTS: f64 = 0.93;
+const FRESH_SLOTS: f64 = 0.8;
+/// The latest growth of the queue is weighed against this many seconds, or jobs, of the rate known before.
+const SURPRISE_SECONDS: f64 = 55.0;
+const SURPRISE_JOBS: f64 = 50.0;
+/// An age tells of a rise only once that reaches the head of the queue, so the queue is taken as this much longer.
+const AGE_MARGIN: f64 = 1.4;
 /// No cut goes below this many times the replicas that the queue alone needs.
 const QUEUE_FLOOR: f64 = 1.15;
 
@@ -15,6 +20,8 @@ pub struct Queue<'a> {
     pub service: &'a Service<'a>,
     pub outlook: &'a Outlook,
     pub arrivals: &'a Arrivals,
+    /// The jobs that waited when the log of arrivals was last added to.
+    pub logged_waiting: Option<f64>,
     /// Jobs a second that one replica finishes.
     pub pace: f64,
     pub slots: Option<f64>,
@@ -32,13 +39,27 @@ impl Queue<'_> {
     pub fn work(&self) -> f64 {
         let line = self.service.line;
         // With only an age, the queue is what has arrived since, at no less than half a replica's pace.
-        let from_age = || line.wait.unwrap_or(0.0) * self.load().max(0.5);
+        let from_age = || AGE_MARGIN * line.wait.unwrap_or(0.0) * self.load().max(0.5);
         line.waiting.map_or_else(from_age, |waiting| waiting / self.pace)
     }
 
     /// The work that will arrive within `seconds`, and its variance.
     pub fn coming(&self, seconds: f64) -> (f64, f64) {
-        (self.outlook.arrivals(seconds) / self.pace, self.outlook.variance(seconds) / (self.pace * self.pace))
+        let work = self.outlook.arrivals(seconds) / self.pace + self.surprise() * seconds;
+        (work.max(0.0), self.outlook.variance(seconds) / (self.pace * self.pace))
+    }
+
+    /// Seconds since the end of the log.
+    fn unlogged(&self) -> f64 {
+        self.service.line.at - self.arrivals.until().unwrap_or(f64::NEG_INFINITY)
+    }
+
+    /// The load to add to the forecast, for how the queue has grown since the forecast last heard of it.
+    fn surprise(&self) -> f64 {
+        let (Some(before), load, span) = (self.logged_waiting, self.load(), self.unlogged()) else { return 0.0 };
+        let expected = (before / self.pace + (load - f64::from(self.service.line.ready)) * span).max(0.0);
+        let prior = SURPRISE_SECONDS.max(SURPRISE_JOBS / self.outlook.level.max(1e-9));
+        ((self.work() - expected) / (span + prior)).max(-load / 2.0).min(load / 2.0)
     }
 
     /// The work yet to start that has arrived by `time`, and its variance. For a past time before the oldest job
@@ -49,12 +70,15 @@ impl Queue<'_> {
             return (self.work() + coming, variance);
         }
         let line = self.service.line;
-        let unlogged = line.at - self.arrivals.until().unwrap_or(f64::NEG_INFINITY);
+        let unlogged = self.unlogged();
         let last =
             |seconds: f64| self.arrivals.since(line.at - seconds) / self.pace + self.load() * seconds.min(unlogged);
         // Nothing in the queue is older than its head, whatever the log says.
         let on_hand = line.wait.filter(|&age| -time >= age).map_or_else(|| self.work(), last);
-        (on_hand - last(-time), 0.0)
+        // What has come since the log ends is not yet old.
+        let older =
+            self.logged_waiting.filter(|_| -time >= unlogged).map(|jobs| jobs / self.pace + self.load() * unlogged);
+        (on_hand.min(older.unwrap_or(on_hand)) - last(-time), 0.0)
     }
 
     /// The work that `count` replicas can start within `seconds`.
