@@ -133,18 +133,13 @@ impl Findings {
             Severity::Ok,
             format!("{target}: {count}{}", if service.dry_run { "; a dry run, so it only advises" } else { "" }),
         );
-        let allowed = Target { facts: &facts, status: &status }.honours();
-        if service.min < allowed.min {
-            self.add(Severity::Error, format!("{target} cannot go below {}: raise `min`", allowed.min));
-        }
-        if service.max > allowed.max {
-            self.add(Severity::Error, format!("{target} cannot go above {}: lower `max`", allowed.max));
-        }
+        let target = Target { facts: &facts, status: &status };
+        target.objections(service).for_each(|objection| self.add(Severity::Error, objection));
         for finding in fleet.probe().await {
             self.add(if finding.fatal { Severity::Error } else { Severity::Warning }, finding.message);
         }
         let unsaid: Vec<_> =
-            status.warnings.iter().filter(|warning| self.0.iter().all(|(_, said)| said != *warning)).cloned().collect();
+            target.warnings(service).filter(|new| self.0.iter().all(|(_, said)| said != new)).collect();
         self.warn_of(unsaid);
         Some((facts, status))
     }

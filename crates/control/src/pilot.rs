@@ -176,9 +176,14 @@ impl Pilot {
         status.overridden = settled.adjustments.overrides.keys().cloned().collect();
         status.queues = jobs.map(|jobs| jobs.queues.clone()).unwrap_or_default();
         status.warnings = (jobs.into_iter().flat_map(|jobs| &jobs.warnings))
-            .chain(around.target().into_iter().flat_map(|target| &target.status.warnings))
             .chain(settled.conflict.iter().chain(&self.signals.degraded))
             .cloned()
+            .chain(
+                around
+                    .target()
+                    .into_iter()
+                    .flat_map(|target| target.objections(&settled.service).chain(target.warnings(&settled.service))),
+            )
             .chain(inbox.warnings())
             .collect();
         let symptoms = Symptoms {
@@ -194,5 +199,7 @@ impl Pilot {
     }
 }
 
+#[cfg(test)]
+mod histories;
 #[cfg(test)]
 mod tests;

@@ -178,6 +178,8 @@ fn read<'a>(source: &str, poll: Option<&'a Poll>, at: f64, started: f64) -> Resu
         _ if at - expected > OVERDUE => {
             Err(News::Failed(format!("{source} has not answered for {:.0} s", at - expected)))
         }
+        // The clock was set back, so the age of this reading is unknown.
+        Some((read_at, _)) if read_at > at + OVERDUE => Err(News::Awaited),
         Some((read_at, Ok(reading))) => Ok((read_at, reading)),
         None => Err(News::Awaited),
     }

@@ -20,6 +20,23 @@ impl Target<'_> {
         Bounds { min: status.floor.unwrap_or(facts.floor), max: status.ceiling.or(facts.ceiling).unwrap_or(u32::MAX) }
     }
 
+    /// Why it cannot run every count from `min` to `max`.
+    pub fn objections(self, service: &Service) -> impl Iterator<Item = String> {
+        let (Bounds { min, max }, target) = (self.honours(), &self.facts.target);
+        let too_low = (service.min < min).then(|| format!("{target} cannot go below {min}: raise `min`"));
+        too_low.into_iter().chain((service.max > max).then(|| format!("{target} cannot go above {max}: lower `max`")))
+    }
+
+    /// What the platform warns of, and a `max` above a limit that may or may not have been raised.
+    pub fn warnings(self, service: &Service) -> impl Iterator<Item = String> {
+        let usual = self.status.usual_ceiling.filter(|&usual| service.max > usual && self.status.ceiling.is_none());
+        let target = &self.facts.target;
+        let doubt = usual.map(|usual| {
+            format!("{target} usually allows at most {usual} replicas: lower `max`, unless the limit was raised")
+        });
+        self.status.warnings.clone().into_iter().chain(doubt)
+    }
+
     /// Seconds from the stop signal to KILL, if the platform says.
     pub fn grace(self) -> Option<f64> {
         self.status.grace.or(self.facts.grace).as_ref().map(Duration::as_secs_f64)

@@ -65,10 +65,10 @@ impl Rig {
         self.step(1.0)
     }
 
-    fn hear(&mut self, dyno: &str, rows: &[&str]) -> Step {
-        let body: String = rows.iter().map(|row| format!("{},{row}\n", self.at)).collect();
-        let report =
-            tidegate_ingest::parse(Endpoint::V2Reports, &format!("dyno={dyno}&pid=1"), body.as_bytes()).unwrap();
+    fn hear(&mut self, dyno: &str, gauges: &[(&str, u64)]) -> Step {
+        let rows: Vec<_> = gauges.iter().map(|(id, value)| json!([self.at as u64, value, id, "default"])).collect();
+        let body = json!({"container": dyno, "pid": 1, "metrics": rows}).to_string();
+        let report = tidegate_ingest::parse(Endpoint::V3Reports, "", body.as_bytes()).unwrap();
         self.inbox.accept(self.at + 10.0, &report, false, None);
         self.step(10.0)
     }
@@ -164,7 +164,7 @@ fn a_counter_for_all_queues_goes_only_to_a_service_that_claims_them_all() {
 #[test]
 fn an_agent_fills_in_what_the_store_cannot_know_and_stands_in_for_it() {
     let mut rig = Rig::new(1, &[SIDEKIQ, AGENT]);
-    rig.hear("web.1", &["99,default,qd", "4000,default,qt", "3,default,busy"]);
+    rig.hear("web.1", &[("qd", 99), ("qt", 4000), ("busy", 3)]);
     let seen = rig.read(store([("default", QueueReading { busy: None, ..queue(20, 0) })])).status.observation;
     assert_eq!((seen.waiting, seen.wait_ms, seen.busy), (Some(20), Some(4000.0), Some(3.0)));
 
@@ -179,7 +179,8 @@ fn an_agent_fills_in_what_the_store_cannot_know_and_stands_in_for_it() {
 fn a_worker_fed_by_agents_goes_to_zero_only_with_a_reporter_outside_it() {
     for (dyno, count) in [("worker.1", 1), ("web.1", 0)] {
         let mut rig = Rig::new(2, &[AGENT, "interruptible = true"]);
-        assert_eq!(ordered(&rig.hear(dyno, &["0,default,qd", "0,default,busy"])), Some(count), "{dyno}");
+        let quiet_minutes = (0..30).map(|_| ordered(&rig.hear(dyno, &[("qd", 0), ("busy", 0)])));
+        assert_eq!(quiet_minutes.flatten().min(), Some(count), "{dyno}");
     }
 }
 
