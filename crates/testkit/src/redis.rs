@@ -38,6 +38,13 @@ impl Redis {
         crate::run(Command::new("redis-cli").args(["-u", &self.url()]).args(words)).trim().to_owned()
     }
 
+    /// Enqueues jobs as Sidekiq stores them, which no real worker could run.
+    pub fn enqueue_sidekiq(&self, queue: &str, count: usize) {
+        let (key, job) = (format!("queue:{queue}"), format!(r#"{{"enqueued_at":{}}}"#, crate::now()));
+        self.command(&["SADD", "queues", queue]);
+        self.command(&["LPUSH", &key].into_iter().chain(std::iter::repeat_n(job.as_str(), count)).collect::<Vec<_>>());
+    }
+
     /// Saves the data and stops, until [`Redis::resume`].
     pub fn stop(&mut self) {
         self.command(&["SAVE"]);
