@@ -2,6 +2,8 @@
 
 mod client;
 mod commands;
+#[cfg(test)]
+mod manual;
 mod options;
 mod output;
 
