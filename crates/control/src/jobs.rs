@@ -10,7 +10,12 @@ pub fn claimed(reading: &Reading, queues: &Queues) -> Reading {
     let listed = reading.queues.iter().filter(|(name, _)| queues.claims(name));
     let mut mine: BTreeMap<_, _> = listed.map(|(name, queue)| (name.clone(), queue.clone())).collect();
     let claims_all = mine.len() == reading.queues.len();
+    let mut warnings = reading.warnings.clone();
     for name in queues.named() {
+        if !mine.contains_key(name) && reading.unlisted == QueueReading::default() {
+            let known: Vec<_> = reading.queues.keys().take(10).collect();
+            warnings.push(format!("its source says nothing of the queue {name:?}, only of {known:?}: check `queues`"));
+        }
         mine.entry(name.into()).or_insert_with(|| reading.unlisted.clone());
     }
     let serves_us =
@@ -23,7 +28,7 @@ pub fn claimed(reading: &Reading, queues: &Queues) -> Reading {
         completed_total: reading.completed_total.filter(|_| claims_all),
         workers,
         keep_awake: reading.keep_awake.clone(),
-        warnings: reading.warnings.clone(),
+        warnings,
         ..*reading
     }
 }

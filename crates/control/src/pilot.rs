@@ -10,7 +10,7 @@ use crate::surroundings::Surroundings;
 use crate::target::Target;
 use serde_json::json;
 use tidegate_gatekeeper::Role;
-use tidegate_guards::{Guards, Situation, Verdict};
+use tidegate_guards::{Guards, Hold, Situation, Verdict};
 use tidegate_ingest::Inbox;
 use tidegate_platforms::Change;
 use tidegate_policy::{Bounds, Decision, Observation, Policy};
@@ -186,6 +186,12 @@ impl Pilot {
             )
             .chain(inbox.warnings())
             .collect();
+        // Said before a fall is ever wanted, since it would then never come.
+        let is_guarded =
+            around.target().is_some_and(|target| target.grace_of_jobs(&settled.service, around.stopping).is_some());
+        if is_guarded && jobs.is_some() && status.observation.busy.is_none() {
+            status.warnings.push(Hold::WorkUnseen.to_string());
+        }
         let symptoms = Symptoms {
             decision: self.last.as_ref().map(|(_, decision)| decision),
             holds: verdict.map_or(&[], |verdict| &verdict.holds),

@@ -99,5 +99,7 @@ fn busy<'a>(workers: impl Iterator<Item = &'a Worker>) -> u64 {
 fn oldest<'a>(workers: impl Iterator<Item = &'a Worker>, at: f64) -> Option<Job> {
     let job = |worker: &Worker| Some(Job { since: worker.busy_since?, seen_at: worker.heartbeat.unwrap_or(at) });
     let jobs: Vec<Job> = workers.filter(|worker| worker.busy > 0).map(job).collect::<Option<_>>()?;
-    jobs.into_iter().max_by(|a, b| (a.seen_at - a.since).total_cmp(&(b.seen_at - b.since)))
+    let since = jobs.iter().map(|job| job.since).reduce(f64::min)?;
+    // A later job with a fresher heartbeat may have shown a greater age.
+    Some(Job { since, seen_at: since + jobs.iter().map(|job| job.age()).fold(0.0, f64::max) })
 }

@@ -42,7 +42,8 @@ pub struct Removal {
 impl Record {
     pub fn observe(&mut self, now: &Situation) {
         let (Some(running), Some(grace)) = (&now.running, &now.grace) else { return };
-        let ended = self.oldest.filter(|before| running.oldest.is_none_or(|job| job.since != before.since));
+        let has_ended = |before: &Job| running.oldest.map_or(running.busy == 0, |job| job.since > before.since);
+        let ended = self.oldest.filter(has_ended);
         if let Some(job) = ended.filter(|job| job.age() <= grace.seconds)
             && (job.age() >= self.usual.0 || now.at - self.usual.1 > USUAL_MEMORY)
         {

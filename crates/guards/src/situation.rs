@@ -84,7 +84,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn age(self) -> f64 {
+    pub fn age(self) -> f64 {
         (self.seen_at - self.since).max(0.0)
     }
 }

@@ -204,6 +204,15 @@ fn a_busy_fleet_of_short_jobs_shrinks() {
 }
 
 #[test]
+fn a_job_that_is_overtaken_by_an_older_one_has_not_shown_that_jobs_are_short() {
+    let mut service = Service::worker(4, 10.0);
+    service.run_job(job(1.0, 10.0));
+    service.step(10.0, 1);
+    service.run_job(job(0.0, 12.0));
+    assert_eq!(service.step(60.0, 1).count, 4);
+}
+
+#[test]
 fn running_jobs_of_unknown_age_are_waited_for() {
     let mut service = Service::worker(4, 0.0);
     service.running().busy = 2;

@@ -241,3 +241,15 @@ fn a_budget_counts_replicas_that_are_still_draining() {
     assert_eq!(ordered(&step), Some(3));
     assert!(step.status.holds[0].contains("the budget `db` of 50"), "{:?}", step.status.holds);
 }
+
+#[test]
+fn a_source_that_cannot_see_running_jobs_or_a_named_queue_is_a_standing_warning() {
+    let mut rig = Rig::new(1, &[SIDEKIQ, r#"queues = ["default", "lo"]"#]);
+    let blind = QueueReading { busy: None, ..queue(20, 0) };
+    let step = rig.read(Reading { unlisted: QueueReading::default(), ..store([("default", blind)]) });
+    let unknown = r#"its source says nothing of the queue "lo", only of ["default"]: check `queues`"#;
+    assert_eq!(
+        (ordered(&step), step.status.warnings),
+        (Some(2), vec![unknown.to_owned(), Hold::WorkUnseen.to_string()])
+    );
+}
