@@ -10,7 +10,6 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use tidegate_control::now;
 use tidegate_store::{AuditRecord, ChangeRecord, Filter, Logged, Point, Series};
 use tidegate_wire::setting::Duration;
@@ -19,11 +18,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new()
-        .routes(routes!(history))
-        .routes(routes!(trends))
-        .routes(routes!(changes))
-        .routes(routes!(audit))
+    OpenApiRouter::new().routes(routes!(history)).routes(routes!(changes)).routes(routes!(audit))
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
@@ -45,7 +40,7 @@ struct Range {
     from: Option<f64>,
     /// The end in Unix seconds. The default is now.
     to: Option<f64>,
-    /// The most points (2,000; 120 for trends) or records (10,000).
+    /// The most points (2,000) or records (10,000).
     limit: Option<u32>,
     /// Logs only: records with an id below this, for the next page.
     before: Option<u64>,
@@ -69,9 +64,9 @@ impl Range {
         Ok(Filter { subject, from, to: self.to, before: self.before, limit: self.limit.unwrap_or(100) })
     }
 
-    fn chart(&self, points: u32) -> Result<(f64, f64, usize), ApiError> {
+    fn chart(&self) -> Result<(f64, f64, usize), ApiError> {
         let to = self.to.unwrap_or_else(now);
-        Ok((self.filter(None)?.from.unwrap_or(to - 3600.0), to, self.limit.unwrap_or(points) as usize))
+        Ok((self.filter(None)?.from.unwrap_or(to - 3600.0), to, self.limit.unwrap_or(360) as usize))
     }
 }
 
@@ -101,7 +96,7 @@ async fn history(
     service: Named,
     Query(range): Query<Range>,
 ) -> Result<Response, ApiError> {
-    let (from, to, points) = range.chart(360)?;
+    let (from, to, points) = range.chart()?;
     let series = state.control.store().series(&service.name, from, to, points).await?;
     if range.format == Format::Csv {
         let header = [
@@ -149,17 +144,6 @@ async fn history(
         fixed_money: price.map(|price| price * fixed_replica_hours),
     };
     Ok(Json(History { series, cost }).into_response())
-}
-
-/// A short history of every service that has one, by name
-#[utoipa::path(get, path = "/v1/trends", params(Range), responses((status = OK, body = Object)))]
-async fn trends(
-    _: Reader,
-    State(state): State<AppState>,
-    Query(range): Query<Range>,
-) -> Result<Json<BTreeMap<String, Series>>, ApiError> {
-    let (from, to, points) = range.chart(30)?;
-    Ok(Json(state.control.store().trends(from, to, points).await?))
 }
 
 /// A service's changes of count, newest first, each with its reason and inputs
