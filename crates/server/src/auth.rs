@@ -1,73 +1,100 @@
 //! Who is calling. A handler names the credential that it needs by taking [`Admin`], [`Reader`] or [`GateMember`].
 
+mod credentials;
+mod guard;
+pub mod session;
+
+pub use credentials::Credentials;
+pub use guard::guard;
+
 use crate::AppState;
 use crate::error::ApiError;
+use crate::tokens::Role;
+use crate::tokens::keyring::{Key, digest};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
-use sha2::{Digest, Sha256};
-use tidegate_store::Store;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum_extra::extract::CookieJar;
+use std::sync::Arc;
+use tidegate_control::{Audience, now};
 use tidegate_wire::setting::Secret;
 
-const GENERATED: (&str, &str) = ("admin_token", "generated");
-
-/// Tokens are compared by their hashes, so the time that takes says nothing about them.
-fn digest(token: &str) -> String {
-    hex::encode(Sha256::digest(token))
+/// The holder of an admin token.
+pub struct Admin {
+    /// Who that is, for the audit log.
+    pub actor: String,
 }
 
-pub struct Credentials {
-    admin: Option<String>,
-    read: Option<String>,
+/// The holder of an admin or read token.
+pub struct Reader {
+    /// The token's name.
+    pub name: String,
+    pub is_admin: bool,
 }
 
-impl Credentials {
-    /// Also gives the admin token, if it had to be generated now.
-    pub async fn load(options: &crate::Options, store: &Store) -> tidegate_store::Result<(Self, Option<Secret>)> {
-        let hashed = |token: &Option<Secret>| token.as_ref().map(|token| digest(token.expose()));
-        let stored = store.get(GENERATED.0, GENERATED.1).await?.map(|document| document.parse()).transpose()?;
-        let (mut admin, mut generated) = (hashed(&options.admin_token).or(stored), None);
-        if admin.is_none() && options.may_generate_token {
-            generated = Some(hex::encode(rand::random::<[u8; 24]>()).into());
-            admin = hashed(&generated);
-            store.put(GENERATED.0, GENERATED.1, &admin).await?;
-        }
-        if admin.is_none() {
-            tracing::warn!("the API is locked: set TIDEGATE_ADMIN_TOKEN to at least 24 characters, and start again");
-        }
-        Ok((Self { admin, read: hashed(&options.read_token) }, generated))
+/// The holder of a token of the gate that the path names.
+pub struct GateMember {
+    pub gate: String,
+}
+
+impl AppState {
+    /// The services that an agent token feeds. A generated token stands for its service's configured one.
+    pub fn audience(&self, secret: &str) -> Option<Arc<Audience>> {
+        self.control.audience(secret).or_else(|| {
+            let key = self.credentials.keyring.find(secret).filter(|key| key.token.role == Role::Agent)?;
+            let config = self.control.config();
+            let agent = config.services.get(key.token.scope.as_ref()?)?.source.agent.as_ref()?;
+            self.control.audience(agent.token.expose())
+        })
+    }
+
+    /// The token behind the request's cookie.
+    pub async fn session(&self, headers: &HeaderMap) -> tidegate_store::Result<Option<Arc<Key>>> {
+        let cookies = CookieJar::from_headers(headers);
+        let Some(cookie) = cookies.get(session::COOKIE) else { return Ok(None) };
+        session::find(self.control.store(), &self.credentials.keyring, cookie.value(), now()).await
+    }
+
+    /// The caller, by header or else by cookie, if its token has one of the roles.
+    async fn admit(&self, headers: &HeaderMap, roles: &[Role], needed: &str) -> Result<Arc<Key>, ApiError> {
+        let forbidden = || ApiError::new(StatusCode::FORBIDDEN, format_args!("this needs {needed} token"));
+        let key = match bearer(headers).map(|secret| (secret, self.credentials.keyring.find(secret))) {
+            None => self.session(headers).await?.ok_or_else(|| unauthorized(needed))?,
+            Some((_, Some(key))) => key,
+            Some((secret, None)) if self.is_in_the_file(secret) => return Err(forbidden()),
+            Some(_) if self.credentials.failed_calls.check().is_ok() => return Err(unauthorized(needed)),
+            Some(_) => {
+                let why = "this token is wrong, and too many wrong ones have been tried; a right one works at once";
+                return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, why));
+            }
+        };
+        if roles.contains(&key.token.role) { Ok(key) } else { Err(forbidden()) }
+    }
+
+    fn is_in_the_file(&self, secret: &str) -> bool {
+        self.control.audience(secret).is_some()
+            || self.control.config().gates.values().any(|gate| is(&gate.token, secret))
     }
 }
 
-fn bearer(parts: &Parts) -> Option<String> {
-    let (scheme, token) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| digest(token.trim()))
+fn is(token: &Secret, secret: &str) -> bool {
+    digest(token.expose()) == digest(secret)
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn unauthorized(needed: &str) -> ApiError {
     ApiError::new(StatusCode::UNAUTHORIZED, format_args!("this needs {needed} token, as `Authorization: Bearer`"))
 }
 
-/// The admin.
-pub struct Admin {
-    /// Who that is, for the audit log.
-    pub actor: String,
-}
-
-/// The admin, or the holder of a read token.
-pub struct Reader;
-
-/// The holder of the token of the gate that the path names.
-pub struct GateMember {
-    pub gate: String,
-}
-
 impl FromRequestParts<AppState> for Admin {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, ApiError> {
-        let is_admin = bearer(parts).is_some_and(|token| state.credentials.admin == Some(token));
-        is_admin.then(|| Self { actor: "admin".into() }).ok_or_else(|| unauthorized("the admin"))
+        Ok(Self { actor: state.admit(&parts.headers, &[Role::Admin], "an admin").await?.token.name.clone() })
     }
 }
 
@@ -75,22 +102,23 @@ impl FromRequestParts<AppState> for Reader {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, ApiError> {
-        let Credentials { admin, read } = &*state.credentials;
-        let may_read = bearer(parts).is_some_and(|token| admin.iter().chain(read).any(|known| *known == token));
-        may_read.then_some(Self).ok_or_else(|| unauthorized("an admin or read"))
+        let key = state.admit(&parts.headers, &[Role::Admin, Role::Read], "an admin or read").await?;
+        Ok(Self { name: key.token.name.clone(), is_admin: key.token.role == Role::Admin })
     }
 }
 
 impl FromRequestParts<AppState> for GateMember {
     type Rejection = ApiError;
 
+    /// An unknown gate is refused like a wrong token, so that gates' names stay private.
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, ApiError> {
-        let Path(gate) =
-            Path::<String>::from_request_parts(parts, state).await.map_err(|_| unauthorized("a gate's"))?;
-        let known = state.control.config().gates.get(&gate).map(|gate| digest(gate.token.expose()));
-        known
-            .filter(|known| bearer(parts).as_ref() == Some(known))
-            .map(|_| Self { gate })
-            .ok_or_else(|| unauthorized("that gate's"))
+        let refused = || unauthorized("that gate's");
+        let Path(gate) = Path::<String>::from_request_parts(parts, state).await.map_err(|_| refused())?;
+        let (config, secret) = (state.control.config(), bearer(&parts.headers).ok_or_else(refused)?);
+        let is_generated_for_it =
+            |key: Arc<Key>| key.token.role == Role::Gate && key.token.scope.as_ref() == Some(&gate);
+        let is_member = is(&config.gates.get(&gate).ok_or_else(refused)?.token, secret)
+            || state.credentials.keyring.find(secret).is_some_and(is_generated_for_it);
+        is_member.then_some(Self { gate }).ok_or_else(refused)
     }
 }

@@ -38,7 +38,7 @@ async fn report(State(state): State<AppState>, request: Request) -> Result<impl 
 async fn take(state: &AppState, head: &Parts, body: &mut Body) -> Result<String, ApiError> {
     let (token, suffix) = head.uri.path().trim_start_matches("/api/").split_once('/').unwrap_or_default();
     let unknown = || ApiError::new(StatusCode::UNAUTHORIZED, "no service has this agent token");
-    let audience = state.control.audience(token).ok_or_else(unknown)?;
+    let audience = state.audience(token).ok_or_else(unknown)?;
     let unknown =
         || ApiError::new(StatusCode::NOT_FOUND, "no agent posts to this path: its URL should end with the token");
     let endpoint = Endpoint::from_suffix(suffix).ok_or_else(unknown)?;

@@ -47,5 +47,5 @@ fn routes() -> OpenApiRouter<AppState> {
 }
 
 fn router(state: AppState) -> axum::Router {
-    axum::Router::from(routes()).with_state(state)
+    auth::guard(routes().into()).with_state(state)
 }

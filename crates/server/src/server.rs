@@ -30,6 +30,8 @@ pub struct Options {
 pub enum StartError {
     #[error("{0} must have at least {SHORTEST_TOKEN} characters: make one with `openssl rand -hex 24`")]
     ShortToken(&'static str),
+    #[error("TIDEGATE_READ_TOKEN must differ from TIDEGATE_ADMIN_TOKEN: make one with `openssl rand -hex 24`")]
+    SameTokens,
     #[error("cannot listen on {address}: {error}; stop what is using it, or change `server.listen`")]
     Listen { address: String, error: std::io::Error },
     #[error(transparent)]
@@ -54,6 +56,9 @@ impl Server {
                 return Err(StartError::ShortToken(name));
             }
         }
+        if options.read_token.is_some() && options.read_token == options.admin_token {
+            return Err(StartError::SameTokens);
+        }
         let database = options.config.server.database.expose();
         let store = Store::open(database).await?;
         if let Some(warning) = tidegate_store::ephemeral_disk_warning(database) {
@@ -72,6 +77,11 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.listener.local_addr().expect("a bound socket has an address")
+    }
+
+    /// An address that opens the dashboard signed in as the admin, once.
+    pub fn sign_in_link(&self) -> String {
+        format!("http://{}{}", self.address(), self.state.credentials.sign_in_link())
     }
 
     pub fn control(&self) -> &Control {

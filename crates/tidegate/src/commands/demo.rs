@@ -57,11 +57,11 @@ async fn demonstrate(length: Option<Duration>) -> anyhow::Result<()> {
     let (token, stop) = (tidegate_setup::new_token(), CancellationToken::new());
     let options = Options { config, admin_token: Some(token.as_str().into()), ..Options::default() };
     let server = Server::start(options, stop.clone()).await?;
-    let (control, address) = (server.control().clone(), server.address());
+    let (control, address, link) = (server.control().clone(), server.address(), server.sign_in_link());
     let show = async {
         // The server must stop in good order whatever ends the show, a closed pipe included.
         let _stop = stop.drop_guard();
-        screen::introduce(address, &token)?;
+        screen::introduce(address, &token, &link)?;
         tokio::select! {
             never = load::generate(&queue) => never,
             failed = screen::follow(&queue, &control) => failed,

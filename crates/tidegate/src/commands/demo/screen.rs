@@ -16,13 +16,16 @@ const BAR: Style = AnsiColor::Cyan.on_default();
 const NOTE_INDENT: &str = "       ";
 const ROW_EVERY: Duration = Duration::from_secs(2);
 
-pub fn introduce(server: SocketAddr, token: &str) -> io::Result<()> {
+pub fn introduce(server: SocketAddr, token: &str, link: &str) -> io::Result<()> {
     let job = crate::output::seconds(worker::JOB.as_secs_f64());
     writeln!(
         anstream::stdout(),
         "{BOLD}tidegate runs the fewest workers that start every job within {MAX_WAIT}.{BOLD:#}
 The server and the worker processes are real. A job takes {job}, which
 tidegate has to find out.
+
+Watch it in the dashboard (the link signs one browser in):
+  {link}
 
 Ask it why, from another terminal (Ctrl-C ends the demo):
   TIDEGATE_URL=http://{server} \\
