@@ -7,7 +7,7 @@ use crate::learn::Boots;
 use crate::line::{Clock, Line};
 use crate::protect::Protect;
 use crate::zero::{Terms, Zero};
-use crate::{Bounds, Decision, Kind, Observation, Reason, Rule, Settings};
+use crate::{Bounds, Decision, Kind, Learned, Observation, Reason, Rule, Settings};
 use serde::{Deserialize, Serialize};
 
 /// Seconds that a new service may go without data before that counts as a failure.
@@ -20,6 +20,9 @@ const ASSUMED_BOOT: (f64, f64) = (5.0, 30.0);
 const LINGER: f64 = 20.0;
 const BLIND_LINGER: f64 = 45.0;
 
+/// A rise that has not happened after this many seconds is being held back, not written.
+const SLOWEST_WRITE: f64 = 30.0;
+
 /// All that a policy remembers. It survives JSON exactly, and every later release can open it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,35 +33,15 @@ pub struct State {
     /// When the first line came, until one has had data or has failed.
     awaiting_since: Option<f64>,
     has_read: bool,
-    /// What the rule last wanted and the target that came of it.
+    /// What the rule last wanted, and since when the count has been below that.
     wanted: u32,
-    target: u32,
+    denied_since: Option<f64>,
     boots: Boots,
     auto: Auto,
     backlog: BacklogFollower,
     band: BandHistory,
     protect: Protect,
     zero: Zero,
-}
-
-/// What has been learned about a service, for display. `None` is not known yet. Times are in seconds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Learned {
-    /// From ordering a replica until it is ready.
-    pub boot: Option<f64>,
-    /// The mean length of a job or request.
-    pub job_length: Option<f64>,
-    /// The jobs or requests that one replica runs at once.
-    pub slots: Option<f64>,
-    /// The jobs or requests that one replica can finish in a second.
-    pub pace: Option<f64>,
-    /// Arrivals a second, now.
-    pub rate: Option<f64>,
-    /// The time after which the load repeats.
-    pub period: Option<f64>,
-    /// The count past which more replicas bring no more throughput.
-    pub plateau: Option<u32>,
 }
 
 /// One service's policy. The same settings, state and observations always give the same decisions.
@@ -102,7 +85,6 @@ impl Policy {
             Err(invalid) => self.hold(seen, Reason::Stale { cause: invalid.to_string() }, bounds, &mut reasons),
         };
         self.state.backlog.overrule(target);
-        self.state.target = target;
         Decision { at: if seen.at.is_finite() { seen.at } else { 0.0 }, target, reasons }
     }
 
@@ -115,23 +97,9 @@ impl Policy {
             return self.hold(seen, reason, bounds, reasons);
         }
         let wanted = self.apply_rule(seen, &line, bounds, reasons);
-        self.state.wanted = wanted;
-
-        let state = &mut self.state;
-        let mut count = state.protect.apply(&line, seen.protected_late.as_deref(), boot, wanted, reasons);
-        let terms = self.zero_terms(seen);
-        self.state.zero.observe(&line, seen, terms);
-        if count == 0 && bounds.min == 0 {
-            let (needed, reason) = self.state.zero.review(&line, seen, terms);
-            if !needed && self.rule(seen) == &Rule::Auto {
-                reasons.clear();
-            }
-            reasons.push(reason);
-            count = u32::from(needed);
-        } else if self.rule(seen) == &Rule::Auto {
-            count = count.max(1);
-        }
-        let count = self.space_changes(seen, &line, count, reasons);
+        let count = self.state.protect.apply(&line, seen.protected_late.as_deref(), boot, wanted, reasons);
+        let count = self.review_zero(seen, &line, bounds, count, reasons);
+        let count = self.space_changes(seen, &line, bounds, count, reasons);
         // As in quivr, `backlog` brings a count within its bounds only when its window and interval allow.
         let waits = matches!(self.rule(seen), Rule::Backlog(_)) && count == seen.replicas;
         if waits { count } else { bounds.apply(count, reasons) }
@@ -180,9 +148,12 @@ impl Policy {
 
     fn apply_rule(&mut self, seen: &Observation, line: &Line, bounds: Bounds, reasons: &mut Vec<Reason>) -> u32 {
         let (boot, max_wait, settings) = (self.boot(seen), self.max_wait(seen), &self.settings);
-        let State { auto, backlog, band, boots, wanted, target, .. } = &mut self.state;
+        let State { auto, backlog, band, boots, wanted, denied_since, .. } = &mut self.state;
         let rule = seen.rule.as_ref().unwrap_or(&settings.rule);
-        let overruled = *wanted > line.replicas && (*target > line.replicas || line.ready >= *target);
+        *denied_since = (*wanted > line.replicas).then(|| denied_since.unwrap_or(line.at));
+        let at_max = *wanted > bounds.max && line.ready >= bounds.max;
+        let overruled =
+            at_max || denied_since.is_some_and(|since| line.at - since > SLOWEST_WRITE && line.ready == line.replicas);
         let service = Service {
             kind: settings.kind,
             line,
@@ -205,7 +176,7 @@ impl Policy {
         if !matches!(rule, Rule::Band(_)) {
             band.clear();
         }
-        match rule {
+        *wanted = match rule {
             Rule::Auto => auto.decide(&service, reasons),
             Rule::Backlog(rule) => backlog.step(rule, bounds, line, seen.waiting.unwrap_or(0), reasons),
             Rule::Band(rule) => {
@@ -213,26 +184,50 @@ impl Policy {
                 reasons.push(reason);
                 count
             }
-        }
+        };
+        *wanted
     }
 
-    fn zero_terms(&self, seen: &Observation) -> Terms {
-        let boot = self.boot(seen);
-        if *self.rule(seen) != Rule::Auto {
-            // These rules have waited already, by their own window or delay.
-            return Terms { boot, linger: 0.0, waking_is_late: false };
-        }
+    /// Keeps or wakes one replica where the rule wants none, unless zero is safe.
+    fn review_zero(
+        &mut self,
+        seen: &Observation,
+        line: &Line,
+        bounds: Bounds,
+        wanted: u32,
+        reasons: &mut Vec<Reason>,
+    ) -> u32 {
+        let (boot, is_auto) = (self.boot(seen), *self.rule(seen) == Rule::Auto);
         let least = if seen.busy.is_some() { LINGER } else { BLIND_LINGER };
-        let waking_is_late =
-            self.state.boots.time().or(self.settings.boot).is_some_and(|boot| boot > self.max_wait(seen));
-        Terms { boot, linger: (2.0 * boot).max(least) * self.state.auto.reluctance(), waking_is_late }
+        // The other rules have waited already, by their own window or delay.
+        let linger = if is_auto { (2.0 * boot).max(least) * self.state.auto.reluctance() } else { 0.0 };
+        let waking_is_late = is_auto && self.known_boot().is_some_and(|boot| boot > self.max_wait(seen));
+        let terms = Terms { boot, linger, waking_is_late };
+        self.state.zero.observe(line, seen, terms);
+        if wanted > 0 || bounds.min > 0 {
+            // The plan that `auto` gave is for one replica, even where it could do without.
+            return wanted.max(u32::from(is_auto));
+        }
+        let (needed, reason) = self.state.zero.review(line, seen, terms);
+        if is_auto && !line.has_work() {
+            reasons.clear();
+        }
+        reasons.push(reason);
+        u32::from(needed)
     }
 
     /// Where changes are costly, a cut waits. A rise keeps the promise, and never does.
-    fn space_changes(&self, seen: &Observation, line: &Line, wanted: u32, reasons: &mut Vec<Reason>) -> u32 {
+    fn space_changes(
+        &self,
+        seen: &Observation,
+        line: &Line,
+        bounds: Bounds,
+        wanted: u32,
+        reasons: &mut Vec<Reason>,
+    ) -> u32 {
         let due = self.state.boots.changed_at().zip(seen.change_interval).map(|(at, interval)| at + interval);
         match due.map(|due| due - line.at).filter(|&remaining| remaining > 0.0) {
-            Some(remaining) if self.settings.bounds(seen).clamp(wanted) < seen.replicas => {
+            Some(remaining) if bounds.clamp(wanted) < seen.replicas => {
                 reasons.push(Reason::Cooldown { wanted, remaining });
                 seen.replicas
             }
@@ -253,9 +248,12 @@ impl Policy {
         let (shortest, longest) = ASSUMED_BOOT;
         let assumed =
             if self.settings.kind == Kind::Web { longest } else { self.max_wait(seen).clamp(shortest, longest) };
-        // A platform may call a replica ready before its application is, so a hint can only lengthen the measure.
-        let known = [self.state.boots.time(), self.settings.boot].into_iter().flatten().reduce(f64::max);
-        known.unwrap_or(assumed).max(0.1)
+        self.known_boot().unwrap_or(assumed).max(0.1)
+    }
+
+    /// A platform may call a replica ready before its application is, so a hint can lengthen the measure.
+    fn known_boot(&self) -> Option<f64> {
+        [self.state.boots.time(), self.settings.boot].into_iter().flatten().reduce(f64::max)
     }
 }
 

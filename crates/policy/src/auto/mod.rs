@@ -19,7 +19,7 @@ use web::Web;
 use workers::Workers;
 
 /// A replica that drains wastes about this many job lengths, with the typical number of slots.
-const DRAIN_JOBS: f64 = 1.6;
+const DRAIN_JOBS: f64 = 1.5;
 /// With more slots, more of them stand empty until the longest job ends. The waste grows with this power.
 const DRAIN_POWER: f64 = 0.3;
 /// The slots assumed where they cannot be seen.
@@ -108,7 +108,10 @@ impl Auto {
             Kind::Worker => self.workers.observe(model, service),
             Kind::Web => self.web.observe(model, service),
         };
-        let (excused, usual_rate) = (service.unusual || service.held_back, model.forecast.usual_rate());
+        let (excused, usual_rate) = (
+            service.unusual || service.held_back || model.plateau.is_binding(line),
+            model.forecast.trend().usual_rate(),
+        );
         model.prices.observe_lateness(elapsed, Lateness { excused, ..lateness }, service.allowance, usual_rate);
         model.prices.observe_changes(elapsed, service.boots.changed_at() == Some(line.at), service.interval);
         model.prices.forgive(model.forecast.largest_known_surge());
@@ -160,7 +163,7 @@ impl Model {
             churn: (service.boot + drain).max(service.line.step) + service.interval / 2.0,
             strictness: self.prices.strictness(service.allowance),
             reluctance: self.prices.reluctance(),
-            reserve: RESERVE * self.prices.worry() * self.forecast.usual_rate(),
+            reserve: RESERVE * self.prices.worry() * self.forecast.trend().usual_rate(),
         }
     }
 
@@ -175,7 +178,7 @@ impl Model {
     /// A rate that has only just been measured is no ground for removing anything.
     fn hold_while_new(&self, service: &Service, count: u32, reasons: &mut Vec<Reason>) -> u32 {
         let needed = (WATCH * (service.boot + service.max_wait)).clamp(WATCH_SECONDS.0, WATCH_SECONDS.1);
-        let remaining = needed - self.forecast.watched();
+        let remaining = needed - self.forecast.trend().watched();
         if count >= service.line.replicas || remaining <= 0.0 {
             return count;
         }

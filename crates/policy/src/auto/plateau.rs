@@ -2,6 +2,7 @@
 //!
 //! Jobs that grew longer with a release look just the same, so a suspicion is tested by running fewer replicas.
 
+use crate::line::Line;
 use crate::{Bounds, Reason};
 use serde::{Deserialize, Serialize};
 
@@ -222,6 +223,11 @@ impl Plateau {
             None => Reason::TestingThroughput { wanted, tried, throughput, ceiling },
         });
         ceiling
+    }
+
+    /// Whether the ceiling held the count down on this line or the one before.
+    pub fn is_binding(&self, line: &Line) -> bool {
+        self.limit.is_some_and(|limit| line.at - limit.bound_at <= line.elapsed.unwrap_or(0.0))
     }
 
     pub fn knee(&self) -> Option<u32> {

@@ -8,6 +8,7 @@ const CHANGES_PER_HOUR: f64 = 56.0;
 const CHANGES_PER_E: f64 = 18.0;
 /// The changes that a quiet spell can save up.
 const SAVED_CHANGES: f64 = 20.0;
+/// At this price only an emergency changes the count.
 const MOST_CHANGE_DEBT: f64 = 8.0;
 /// Lateness in these first seconds comes from not knowing the service yet, and says nothing about its price.
 const SETTLING: f64 = 1500.0;
@@ -31,7 +32,7 @@ const TUNED_ALLOWANCE: f64 = 0.01;
 /// Seconds without lateness that end a spell.
 const SPELL_ENDS: f64 = 30.0;
 
-/// One line's account of lateness.
+/// One line's account of lateness. The default, with no memory, is a line that says nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lateness {
     pub arrived: f64,

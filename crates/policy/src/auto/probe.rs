@@ -70,8 +70,12 @@ impl Probe {
             let useful = line.waiting.map_or(u32::MAX, |waiting| running.saturating_add(replicas_for(waiting)));
             let urgent =
                 wait > if line.wait.is_some() { (max_wait / 2.0 - boot).max(max_wait / 4.0) } else { 0.75 * max_wait };
-            // Without an age this wait is only a bound, and small steps let the pace show.
-            let factor = if line.wait.is_none() && wait < 2.0 * max_wait && line.ready > 3 { 1.3 } else { 2.0 };
+            let factor = match (line.wait, wait > 2.0 * max_wait) {
+                (Some(_), true) => 4.0,
+                // Without an age the wait is only a bound, and small steps let the pace show.
+                (None, false) if line.ready > 3 => 1.3,
+                _ => 2.0,
+            };
             if urgent { Pressure::High { factor, useful } } else { Pressure::Fair }
         } else {
             self.queue = None;

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 /// The forecasts that await their outcome at any time.
 const PENDING: f64 = 10.0;
 /// Seconds of evidence that the weights remember.
-const MEMORY: f64 = 11_000.0;
+const MEMORY: f64 = 12_000.0;
 /// Pulls the weights to zero until there is evidence.
-const RIDGE: f64 = 20.0;
+const RIDGE: f64 = 15.0;
 /// Seconds that errors are remembered.
 const ERROR_MEMORY: f64 = 220.0;
 

@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 /// How much each filter expects the slope to wander in a second, as a variance relative to the rate's square.
-const CALM: f64 = 6e-9;
-const LIVELY: f64 = 3e-7;
-const NERVOUS: f64 = 7.5e-6;
+const CALM: f64 = 8.1e-9;
+const LIVELY: f64 = 9e-7;
+const NERVOUS: f64 = 4.5e-6;
 /// The level wanders by this many times as much, in s².
-const LEVEL_WANDER: f64 = 26.0;
+const LEVEL_WANDER: f64 = 25.0;
 /// Seconds that a load keeps to one temper.
 const TEMPER_LASTS: f64 = 2000.0;
 /// Seconds that a slope lasts.
-const SLOPE_LASTS: f64 = 100.0;
+const SLOPE_LASTS: f64 = 88.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -7,14 +7,14 @@ use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
 /// The weight of arrivals read from the oldest job's age, against 1 for those read from the depth.
-const AGE_WEIGHT: f64 = 3.2;
+const AGE_WEIGHT: f64 = 4.5;
 /// An empty queue cuts the expected arrivals by this share, if they should have filled the fleet.
-const EMPTY_CUT: f64 = 0.2;
+const EMPTY_CUT: f64 = 0.15;
 /// The cut doubles over this many empty windows in a row.
 const EMPTY_STREAK: f64 = 12.0;
 /// The variance of inferred arrivals, as a multiple of a Poisson count's.
 const EMPTY_NOISE: f64 = 2.0;
-const QUEUE_NOISE: f64 = 1.9;
+const QUEUE_NOISE: f64 = 2.2;
 /// More than this many windows' worth of jobs within three windows of the log are a batch.
 const BATCH: f64 = 7.0;
 /// A queue this deep, and one job for each replica, is likely to keep the fleet busy for a window.

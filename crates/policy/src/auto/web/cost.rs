@@ -6,22 +6,22 @@ use crate::WebPlan;
 use crate::forecast::{Horizons, Outlook};
 
 /// The forecast's horizon, in boots.
-const WEB_HORIZON: f64 = 1.1;
+const WEB_HORIZON: f64 = 0.89;
 /// The weight of the forecast's error. Part of it is chance, which the curve already allows for.
 const WEB_DOUBT: f64 = 1.0;
 /// The highest of the loads considered, in standard deviations above the forecast, and its chance.
-const EXTREME: f64 = 5.0;
-const EXTREME_CHANCE: f64 = 0.028;
+const EXTREME: f64 = 5.2;
+const EXTREME_CHANCE: f64 = 0.019;
 /// In an overload, the load is taken as this many times the throughput.
-const HIDDEN_LOAD: f64 = 2.0;
+const HIDDEN_LOAD: f64 = 1.7;
 /// The price of late requests, before its feedback.
-const WEB_LATE: f64 = 40.0;
+const WEB_LATE: f64 = 58.0;
 /// Keeps the cost growing past a full fleet, or an overload would look hopeless.
-const WEB_OVERDUE: f64 = 0.68;
+const WEB_OVERDUE: f64 = 0.94;
 /// The prices of adding a replica, removing one and making any change.
-const WEB_ADD: f64 = 0.4;
-const WEB_REMOVE: f64 = 0.07;
-const WEB_CHANGE: f64 = 0.014;
+const WEB_ADD: f64 = 0.39;
+const WEB_REMOVE: f64 = 0.047;
+const WEB_CHANGE: f64 = 0.0068;
 /// A replica that would get no request in this many seconds cannot help.
 const IDLE_REPLICA: f64 = 10.0;
 

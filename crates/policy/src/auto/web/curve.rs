@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize};
 /// The slots assumed where the length of a request is unknown.
 const ASSUMED_SLOTS: f64 = 3.0;
 /// Scales the chance of waiting at all, and how fast a long wait grows rare. Real requests vary more than Erlang's.
-const STEEPNESS: f64 = 1.1;
-const TAIL: f64 = 1.0;
+const STEEPNESS: f64 = 1.3;
+const TAIL: f64 = 1.9;
 /// Seconds of late requests that the fit remembers.
-const FIT_MEMORY: f64 = 280.0;
+const FIT_MEMORY: f64 = 300.0;
 /// The fit is damped by the late requests allowed in this many seconds, and by a few more, since they come in clumps.
-const DAMPING: f64 = 130.0;
+const DAMPING: f64 = 170.0;
 const FEW_LATE: f64 = 10.0;
 /// Seconds behind the rate that the late requests are set against.
-const RATE_MEMORY: f64 = 15.0;
+const RATE_MEMORY: f64 = 8.0;
 /// The fit speeds up by itself again for each so many late requests that it expected in vain.
-const DISAPPOINTMENT: f64 = 25.0;
+const DISAPPOINTMENT: f64 = 16.0;
 
 /// What one window says of a web service.
 #[derive(Clone, Copy, Debug, Default)]

@@ -13,9 +13,9 @@ use curve::{Curve, Shape, Traffic};
 use serde::{Deserialize, Serialize};
 
 /// The share of the allowed lateness to aim for. Late requests come evenly, so little is kept for surprises.
-const WEB_AIM: f64 = 0.88;
+const WEB_AIM: f64 = 0.91;
 /// Their price moves over this many seconds.
-const WEB_MEMORY: f64 = 4500.0;
+const WEB_MEMORY: f64 = 7000.0;
 /// A queue time past this many `max_wait`s and request lengths is a backlog, not bad luck in routing.
 const BACKLOG: f64 = 4.0;
 /// With a backlog and this share late, the fleet is full, and its throughput hides the load.
@@ -92,7 +92,7 @@ impl Web {
     /// The forecast believes a jump only slowly, and learns nothing in a deploy. Users are waiting now.
     fn heed_alarm(&self, model: &Model, service: &Service, planned: u32, reasons: &mut Vec<Reason>) -> u32 {
         let Service { line, boots, boot, allowance, .. } = *service;
-        let untried = model.forecast.watched() < UNTRIED_SECONDS || !self.curve.is_tested();
+        let untried = model.forecast.trend().watched() < UNTRIED_SECONDS || !self.curve.is_tested();
         let alarm = self.alarm.above(if untried { ALARMING * allowance } else { OVERLOADED });
         let Some(share) = alarm.filter(|_| planned <= line.replicas) else { return planned };
         let shown = boots.changed_at().is_none() || boots.steady_for(line.at) >= EFFECT_SECONDS;

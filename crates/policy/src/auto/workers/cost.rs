@@ -8,15 +8,15 @@ use crate::Plan;
 use crate::forecast::{Heed, Horizons};
 
 /// The forecast's horizons, in churns and in `max_wait`s.
-const NEAR_CHURNS: f64 = 0.75;
+const NEAR_CHURNS: f64 = 0.93;
 const FAR_CHURNS: f64 = 1.0;
-const FAR_WAITS: f64 = 0.5;
+const FAR_WAITS: f64 = 0.54;
 /// Habits are heeded this many boots and `max_wait`s ahead. Later decisions can see to the rest.
-const SIGHT: f64 = 1.1;
+const SIGHT: f64 = 1.3;
 
 /// Past a boot from now, later decisions can mend a mistake, so its weight fades over this many boots and waits.
 const FADE_BOOTS: f64 = 0.15;
-const FADE_WAITS: f64 = 0.23;
+const FADE_WAITS: f64 = 0.25;
 /// The moments judged after the boot, in fades, each with its weight.
 const FADING: [(f64, f64); 5] = [(0.2, 0.36), (0.7, 0.29), (1.4, 0.2), (2.4, 0.11), (4.0, 0.04)];
 /// The price of late work, before its feedback.
@@ -25,29 +25,29 @@ const LATE: f64 = 5.0;
 const OVERDUE: f64 = 0.13;
 /// It follows the price of lateness by these powers, upwards and downwards.
 const OVERDUE_UP: f64 = 0.81;
-const OVERDUE_DOWN: f64 = 0.22;
+const OVERDUE_DOWN: f64 = 0.25;
 /// The weights of the forecast's variance, and of the jobs' uneven lengths, in the doubt about a gap.
-const FORECAST_DOUBT: f64 = 0.4;
-const LENGTH_DOUBT: f64 = 1.8;
+const FORECAST_DOUBT: f64 = 0.51;
+const LENGTH_DOUBT: f64 = 1.5;
 
 /// The price of unused capacity, and the horizon that it is counted over, in churns and waits.
-const IDLE: f64 = 1.2;
-const IDLE_CHURNS: f64 = 0.59;
+const IDLE: f64 = 1.3;
+const IDLE_CHURNS: f64 = 0.72;
 const IDLE_WAITS: f64 = 0.04;
 /// The prices of adding a replica, removing one and making any change, in churns.
-const ADD: f64 = 0.5;
-const REMOVE: f64 = 0.18;
-const CHANGE: f64 = 0.07;
+const ADD: f64 = 0.51;
+const REMOVE: f64 = 0.19;
+const CHANGE: f64 = 0.054;
 
 /// The price of each replica between a count and where the load is heading: moves that come anyway are cheap.
-const DIRECTION: f64 = 0.36;
+const DIRECTION: f64 = 0.4;
 /// The heading steers for a queue of this many `max_wait`s, this firmly.
-const STANDING_QUEUE: f64 = 0.35;
-const QUEUE_PULL: f64 = 0.25;
+const STANDING_QUEUE: f64 = 0.31;
+const QUEUE_PULL: f64 = 0.33;
 /// Peaks and troughs pass, so the heading leans this far towards the recent mean.
-const REVERSION: f64 = 0.17;
+const REVERSION: f64 = 0.14;
 /// The variance of the heading that is due to whole replicas.
-const HEADING_SLACK: f64 = 0.4;
+const HEADING_SLACK: f64 = 0.34;
 /// A replica is not worth its boot for less work than this many churns.
 const SHORTEST_STINT: f64 = 0.4;
 

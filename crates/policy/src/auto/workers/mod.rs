@@ -108,7 +108,7 @@ impl Workers {
         let (arrivals, unitless) = (model.meter.arrivals(), model.meter.is_unitless());
         let logged_waiting = model.meter.logged_waiting();
         let queue = Queue { service, outlook: &outlook, arrivals, logged_waiting, pace, slots, unitless };
-        let (count, plan) = cost::choose(&queue, &tariff, model.forecast.recent_rate());
+        let (count, plan) = cost::choose(&queue, &tariff, model.forecast.trend().recent_rate());
         reasons.push(Reason::Workers(plan));
         let count = model.hold_while_new(service, count, reasons);
 

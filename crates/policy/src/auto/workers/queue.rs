@@ -9,7 +9,7 @@ use crate::learn::Arrivals;
 /// The share of its slots that a new replica is counted on to fill at once.
 const FRESH_SLOTS: f64 = 0.8;
 /// The latest growth of the queue is weighed against this many seconds, or jobs, of the rate known before.
-const SURPRISE_SECONDS: f64 = 55.0;
+const SURPRISE_SECONDS: f64 = 69.0;
 const SURPRISE_JOBS: f64 = 50.0;
 /// An age tells of a rise only once that reaches the head of the queue, so the queue is taken as this much longer.
 const AGE_MARGIN: f64 = 1.4;
