@@ -68,6 +68,7 @@ impl AppState {
                 return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, why));
             }
         };
+        self.shares.admit(&key.hash)?;
         if roles.contains(&key.token.role) { Ok(key) } else { Err(forbidden()) }
     }
 
@@ -119,6 +120,8 @@ impl FromRequestParts<AppState> for GateMember {
             |key: Arc<Key>| key.token.role == Role::Gate && key.token.scope.as_ref() == Some(&gate);
         let is_member = is(&config.gates.get(&gate).ok_or_else(refused)?.token, secret)
             || state.credentials.keyring.find(secret).is_some_and(is_generated_for_it);
-        is_member.then_some(Self { gate }).ok_or_else(refused)
+        let member = is_member.then_some(Self { gate }).ok_or_else(refused)?;
+        state.shares.admit(&digest(secret))?;
+        Ok(member)
     }
 }

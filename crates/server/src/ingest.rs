@@ -2,18 +2,23 @@
 
 use crate::AppState;
 use crate::error::ApiError;
+use crate::listener::BODY_WITHIN;
+use crate::shares::{Held, Share};
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Limited};
 use std::time::Duration;
 use tidegate_ingest::{Endpoint, ParseError};
+use tower_http::timeout::TimeoutError;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 const LARGEST_REPORT: usize = 8 << 20;
+/// A larger report would keep a thread from the loops for longer than it takes to hand it to another.
+const LARGEST_PARSED_IN_PLACE: usize = 64 << 10;
 /// How much of a refused body is read, and for how long, before the connection is dropped.
 const MOST_DISCARDED: usize = 64 << 20;
 const DISCARD_FOR: Duration = Duration::from_secs(2);
@@ -43,20 +48,15 @@ async fn take(state: &AppState, head: &Parts, body: &mut Body) -> Result<String,
         || ApiError::new(StatusCode::NOT_FOUND, "no agent posts to this path: its URL should end with the token");
     let endpoint = Endpoint::from_suffix(suffix).ok_or_else(unknown)?;
 
-    let too_large = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "a report may be at most 8 MiB");
-    if body.size_hint().lower() > LARGEST_REPORT as u64 {
-        return Err(too_large());
-    }
-    let body = match Limited::new(body, LARGEST_REPORT).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Err(_) => return Err(ApiError::new(StatusCode::BAD_REQUEST, "the body was cut short")),
-    };
-    let report =
-        tidegate_ingest::parse(endpoint, head.uri.query().unwrap_or_default(), &body).map_err(|error| match error {
-            ParseError::Malformed(_) => ApiError::new(StatusCode::BAD_REQUEST, error),
-            ParseError::TooLarge { .. } => ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, error),
-        })?;
+    let share = state.shares.admit(token)?;
+    let (body, memory) = read(body, &share).await?;
+    let (uri, is_large) = (head.uri.clone(), body.len() > LARGEST_PARSED_IN_PLACE);
+    let parse = move || (tidegate_ingest::parse(endpoint, uri.query().unwrap_or_default(), &body), body, memory);
+    let (report, body, _memory) = if is_large { share.in_turn(parse).await } else { parse() };
+    let report = report.map_err(|error| match error {
+        ParseError::Malformed(_) => ApiError::new(StatusCode::BAD_REQUEST, error),
+        ParseError::TooLarge { .. } => ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, error),
+    })?;
 
     let receipt = state.control.deliver(&audience, &report);
     if let Some(forwarder) = audience.forwarder.as_ref().filter(|_| endpoint != Endpoint::CompactReports) {
@@ -70,4 +70,32 @@ async fn take(state: &AppState, head: &Parts, body: &mut Body) -> Result<String,
         ));
     }
     Ok(endpoint.reply(receipt.max_wait))
+}
+
+/// The whole body, in memory that is reserved before it is taken.
+async fn read(body: &mut Body, share: &Share) -> Result<(Vec<u8>, Held), ApiError> {
+    let check = |size: u64| match usize::try_from(size) {
+        Ok(size @ ..=LARGEST_REPORT) => Ok(size),
+        _ => Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "a report may be at most 8 MiB")),
+    };
+    let announced = check(body.size_hint().lower())?;
+    let (mut memory, mut bytes) = (share.reserve(announced)?, Vec::with_capacity(announced));
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame.map_err(cut_short)?.into_data() else { continue };
+        let size = check((bytes.len() + data.len()) as u64)?;
+        if size > memory.bytes() {
+            memory.add(share.reserve(size.next_power_of_two() - memory.bytes())?);
+            bytes.reserve_exact(memory.bytes() - bytes.len());
+        }
+        bytes.extend_from_slice(&data);
+    }
+    Ok((bytes, memory))
+}
+
+fn cut_short(error: axum::Error) -> ApiError {
+    if error.into_inner().is::<TimeoutError>() {
+        let why = format_args!("a body must arrive within {} s", BODY_WITHIN.as_secs());
+        return ApiError::new(StatusCode::REQUEST_TIMEOUT, why);
+    }
+    ApiError::new(StatusCode::BAD_REQUEST, "the body was cut short")
 }

@@ -7,6 +7,7 @@ mod extract;
 mod gates;
 mod history;
 mod ingest;
+mod listener;
 mod metrics;
 mod node;
 mod preview;
@@ -14,6 +15,7 @@ mod probes;
 mod server;
 mod services;
 mod settings;
+mod shares;
 mod spec;
 mod spreadsheet;
 mod tokens;
@@ -32,6 +34,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub(crate) struct AppState {
     pub control: Control,
     pub credentials: Arc<auth::Credentials>,
+    pub shares: Arc<shares::Shares>,
     /// Where the configuration is read again from.
     pub origin: Option<Arc<tidegate_config::Origin>>,
     /// Cancelled when the server begins to shut down.

@@ -4,16 +4,12 @@ use crate::AppState;
 use crate::auth::Credentials;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 use tidegate_config::{Config, Origin, SHORTEST_TOKEN, process_environment};
 use tidegate_control::Control;
 use tidegate_store::Store;
 use tidegate_wire::setting::Secret;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-
-/// How long requests in flight have to finish at shutdown.
-const LAST_REQUESTS_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Options {
@@ -42,6 +38,7 @@ pub enum StartError {
 pub struct Server {
     state: AppState,
     listener: TcpListener,
+    connections: usize,
     /// The admin token, if it was generated at this start. Only its hash is stored.
     pub generated_token: Option<Secret>,
 }
@@ -59,6 +56,7 @@ impl Server {
         if options.read_token.is_some() && options.read_token == options.admin_token {
             return Err(StartError::SameTokens);
         }
+        let connections = crate::listener::make_room();
         let database = options.config.server.database.expose();
         let store = Store::open(database).await?;
         if let Some(warning) = tidegate_store::ephemeral_disk_warning(database) {
@@ -69,8 +67,15 @@ impl Server {
         let (credentials, generated_token) = Credentials::load(&options, &store).await?;
         let control = Control::start(options.config, store, stop.clone()).await?;
         Ok(Self {
-            state: AppState { control, credentials: Arc::new(credentials), origin: options.origin.map(Arc::new), stop },
+            state: AppState {
+                control,
+                credentials: Arc::new(credentials),
+                shares: Arc::default(),
+                origin: options.origin.map(Arc::new),
+                stop,
+            },
             listener,
+            connections,
             generated_token,
         })
     }
@@ -98,15 +103,8 @@ impl Server {
     pub async fn run(self) {
         let AppState { control, stop, .. } = self.state.clone();
         let services = control.config().services.len();
-        tracing::info!(address = %self.address(), database = %control.store(), services, "tidegate is running");
-        let serving = axum::serve(self.listener, crate::router(self.state))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
-        let serving = async {
-            tokio::select! {
-                _ = serving => {}
-                () = async { stop.cancelled().await; tokio::time::sleep(LAST_REQUESTS_WITHIN).await } => {}
-            }
-        };
+        tracing::info!(address = %self.address(), database = %control.store(), services, most_connections = self.connections, "tidegate is running");
+        let serving = crate::listener::serve(self.listener, crate::router(self.state), self.connections, stop);
         tokio::join!(serving, control.stopped());
         match control.store().close().await {
             Ok(()) => tracing::info!("tidegate has stopped"),
