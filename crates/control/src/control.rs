@@ -241,7 +241,8 @@ impl Control {
             .map(|(desk, _)| (desk, is_routed(desk)))
             .filter(|(_, routed)| *routed || report.has_exception());
         let mut delivered = true;
-        for (desk, takes_web_rows) in web.chain(audience.workers.iter().map(|desk| (desk, false))) {
+        let workers = if report.concerns_workers() { &audience.workers[..] } else { &[] };
+        for (desk, takes_web_rows) in web.chain(workers.iter().map(|desk| (desk, false))) {
             let (delivery, cluster) =
                 (Delivery { report: Cow::Borrowed(report), takes_web_rows }, &self.0.site.cluster);
             if !self.store().is_shared() || cluster.holds(&desk.name) {

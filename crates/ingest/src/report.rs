@@ -40,6 +40,11 @@ impl Report {
         self.role == Role::Web
     }
 
+    /// Whether a worker service has any use for it: job rows, an exception or a registration.
+    pub fn concerns_workers(&self) -> bool {
+        self.has_job_rows() || self.has_exception() || self.digest.is_none()
+    }
+
     /// Whether it carries an agent's exception, which concerns every service on the token.
     pub fn has_exception(&self) -> bool {
         self.exception.is_some()
