@@ -6,7 +6,7 @@ use crate::{Error, Result};
 use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
 use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::sync::Semaphore;
@@ -28,6 +28,7 @@ pub(crate) struct Database {
     pub leases: Lane,
     /// Once set, why nothing may be written.
     pub refusal: OnceLock<Error>,
+    is_corrupt: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -60,7 +61,7 @@ impl Database {
             Location::File(_) => (lane(2)?, lane(1)?, lane(1)?),
             Location::Memory => lane(1).map(|only| (only.clone(), only.clone(), only))?,
         };
-        Ok(Arc::new(Self { location, reads, writes, leases, refusal: OnceLock::new() }))
+        Ok(Arc::new(Self { location, reads, writes, leases, refusal: OnceLock::new(), is_corrupt: false.into() }))
     }
 
     pub async fn session(self: &Arc<Self>, lane: &Lane) -> Result<Session> {
@@ -100,8 +101,10 @@ impl Database {
     /// Words a driver's error, and stops all writing at the first sign of corruption.
     pub fn explain(&self, error: sqlx::Error) -> Error {
         let error = self.location.explain(error);
-        if matches!(error, Error::Corrupt { .. }) {
+        if matches!(error, Error::Corrupt { .. }) && !self.is_corrupt.swap(true, Relaxed) {
             self.refusal.get_or_init(|| error.clone());
+            // Closing the last connection would fold the write-ahead log into the damaged file.
+            std::mem::forget([&self.reads, &self.leases, &self.writes].map(|lane| lane.pool.clone()));
         }
         error
     }
@@ -112,7 +115,8 @@ impl Database {
 
     pub async fn close(&self) {
         for lane in [&self.reads, &self.leases, &self.writes] {
-            if tokio::time::timeout(CONNECT_TIMEOUT, lane.pool.close()).await.is_err() {
+            if self.is_corrupt.load(Relaxed) || tokio::time::timeout(CONNECT_TIMEOUT, lane.pool.close()).await.is_err()
+            {
                 break;
             }
         }
