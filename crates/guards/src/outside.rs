@@ -46,6 +46,10 @@ impl Outside {
         rise.or(fall.map(|restored| (restored, Hold::OutsideFall { restored })))
     }
 
+    pub fn times(&mut self) -> impl Iterator<Item = &mut f64> {
+        self.rise.iter_mut().map(|(_, until)| until).chain(&mut self.recent)
+    }
+
     pub fn in_maintenance(&self) -> bool {
         self.maintenance
     }

@@ -48,6 +48,15 @@ impl Verdict {
 }
 
 impl Guards {
+    /// The clock has jumped by `seconds`, which did not pass: every window keeps the time that it had left.
+    pub fn follow_clock(&mut self, seconds: f64) {
+        let own = [&mut self.first_seen, &mut self.shrinking_since, &mut self.blocked_since].into_iter().flatten();
+        own.chain(self.outside.times())
+            .chain(self.zero.times())
+            .chain(self.record.times())
+            .for_each(|at| *at += seconds);
+    }
+
     /// Reviews the target of a service that uses no budget.
     pub fn review(&mut self, now: &Situation) -> Verdict {
         self.review_within(now, |ceiling| Grant { ceiling, binds: None })

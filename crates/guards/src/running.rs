@@ -40,6 +40,11 @@ pub struct Removal {
 }
 
 impl Record {
+    pub fn times(&mut self) -> impl Iterator<Item = &mut f64> {
+        let seen = [&mut self.long_job_seen, &mut self.first_job_seen, &mut self.work_seen];
+        seen.into_iter().flatten().chain([&mut self.usual.1])
+    }
+
     pub fn observe(&mut self, now: &Situation) {
         let (Some(running), Some(grace)) = (&now.running, &now.grace) else { return };
         let has_ended = |before: &Job| running.oldest.map_or(running.busy == 0, |job| job.since > before.since);

@@ -24,6 +24,10 @@ impl Zero {
         }
     }
 
+    pub fn times(&mut self) -> impl Iterator<Item = &mut f64> {
+        [&mut self.empty_since, &mut self.sweep_until].into_iter().flatten()
+    }
+
     /// Why one replica must run.
     pub fn keeps_one(&self, now: &Situation) -> Option<Hold> {
         match now.waker {

@@ -261,3 +261,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_jump_of_the_clock_neither_ends_a_window_nor_prolongs_it() {
+    for jump in [86_400.0, -86_400.0] {
+        let mut service = Service::hosted(2);
+        service.set_by_hand(6);
+        service.step(0.0, 2);
+        service.guards.follow_clock(jump);
+        assert_eq!([899.0, 901.0].map(|later| service.step(jump + later, 2).count), [6, 2], "{jump}");
+    }
+}
