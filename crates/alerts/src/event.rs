@@ -16,6 +16,7 @@ pub enum ProblemKind {
     Plateau,
     FailedSwitch,
     Storage,
+    Panics,
     Test,
 }
 
@@ -33,13 +34,17 @@ impl ProblemKind {
             Self::Plateau => "more replicas are not helping",
             Self::FailedSwitch => "a switch failed",
             Self::Storage => "the database cannot be written to",
+            Self::Panics => "a control loop keeps panicking",
             Self::Test => "test alert",
         }
     }
 
     /// Whether it often passes by itself. The others are single happenings, or are raised only after a wait of their own.
     pub(crate) fn can_be_brief(self) -> bool {
-        matches!(self, Self::LateAtMax | Self::StaleData | Self::FailingWrites | Self::Plateau | Self::Storage)
+        matches!(
+            self,
+            Self::LateAtMax | Self::StaleData | Self::FailingWrites | Self::Plateau | Self::Storage | Self::Panics
+        )
     }
 }
 

@@ -1,6 +1,7 @@
-//! Alerts that no service's loop raises: a gate's failed switch, and trouble with the database.
+//! Alerts that no service's loop raises: a gate's failed switch, trouble with the database, and panics.
 
 use crate::control::Site;
+use crate::group::LONGEST_RETRY;
 use crate::memory::{MEMORY, Memory};
 use crate::now;
 use std::sync::Arc;
@@ -44,7 +45,7 @@ async fn watch_gate(site: &Site, gate: &str, lease: &Lease) -> tidegate_store::R
 }
 
 /// Each node speaks for itself, and remembers nothing, since the database is what it would remember in.
-pub async fn storage(site: Arc<Site>) {
+pub async fn node(site: Arc<Site>) {
     let mut tracker = Tracker::default();
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
@@ -53,7 +54,9 @@ pub async fn storage(site: Arc<Site>) {
             .health()
             .error
             .map(|error| Problem::new(ProblemKind::Storage, format!("cannot write history: {error}")));
-        site.alerts.track(&mut tracker, &Subject::Server, now(), problem.as_slice());
+        let panic = site.last_panic.lock().clone().filter(|(_, at)| at.elapsed() < LONGEST_RETRY * 3 / 2);
+        let problems = Vec::from_iter(problem.into_iter().chain(panic.map(|(problem, _)| problem)));
+        site.alerts.track(&mut tracker, &Subject::Server, now(), &problems);
     }
 }
 

@@ -4,12 +4,12 @@ use crate::desk::{Delivery, Desk};
 use crate::feed::Feeds;
 use crate::plan::{self, Audience, Group};
 use crate::{ServiceStatus, alarms, group, now};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
-use tidegate_alerts::Alerts;
+use tidegate_alerts::{Alerts, Problem, ProblemKind};
 use tidegate_cluster::Cluster;
 use tidegate_config::{Config, Service};
 use tidegate_fleet::{Fleet, Fleets};
@@ -18,6 +18,7 @@ use tidegate_ingest::{Report, WebService, route_web};
 use tidegate_store::{Document, Mirror, Store};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
@@ -37,6 +38,7 @@ pub struct Site {
     pub feeds: Feeds,
     pub alerts: Alerts,
     pub starts: Semaphore,
+    pub last_panic: Mutex<Option<(Problem, Instant)>>,
     fleets: Fleets,
 }
 
@@ -104,6 +106,7 @@ impl Control {
             gates: Gates::start(store.clone(), BTreeMap::new(), stop.clone()),
             alerts: Alerts::start(&config.alerts, config.server.public_url.as_ref()),
             feeds: Feeds::default(),
+            last_panic: Mutex::default(),
             fleets: Fleets::default(),
             starts: Semaphore::new(STARTS_AT_ONCE),
             store,
@@ -114,7 +117,7 @@ impl Control {
         let (plan, running, tasks) = Default::default();
         let control = Self(Arc::new(Inner { site, plan, adjustments, remote, running, stop, tasks }));
         control.reload(config).await;
-        control.spawn_until_dropped(alarms::storage(control.0.site.clone())).disarm();
+        control.spawn_until_dropped(alarms::node(control.0.site.clone())).disarm();
         control.spawn_until_dropped(control.clone().follow_adjustments()).disarm();
         Ok(control)
     }
@@ -260,29 +263,38 @@ impl Control {
         if let Some(status) = desk.status() {
             return Some(status);
         }
-        let published =
-            if self.store().is_shared() { self.store().get(STATUS, name).await.ok().flatten() } else { None };
-        Some(elsewhere(&desk, published.as_ref()))
+        let clock = self.store().now().await;
+        let is_readable = clock.is_ok() && self.store().is_shared();
+        let published = if is_readable { self.store().get(STATUS, name).await.ok().flatten() } else { None };
+        Some(elsewhere(&desk, published.as_ref(), &clock))
     }
 
     /// Every service's state, by name.
     pub async fn statuses(&self) -> Vec<ServiceStatus> {
-        let (plan, mut remote) = (self.plan(), self.0.remote.lock().await);
-        if !self.0.site.cluster.is_alone() {
-            // Without the database, the states are those last read, and say when they were made.
+        let plan = self.plan();
+        let are_all_here = plan.desks.values().all(|desk| desk.silent_for().is_some());
+        let clock = if are_all_here { Ok(now()) } else { self.store().now().await };
+        let mut remote = self.0.remote.lock().await;
+        if !are_all_here && clock.is_ok() && !self.0.site.cluster.is_alone() {
+            // After a failure, the states are those last read, and say when they were made.
             let _ = remote.refresh().await;
         }
-        plan.desks
-            .values()
-            .map(|desk| desk.status().unwrap_or_else(|| elsewhere(desk, remote.get(&desk.name))))
-            .collect()
+        let status =
+            |desk: &Arc<Desk>| desk.status().unwrap_or_else(|| elsewhere(desk, remote.get(&desk.name), &clock));
+        plan.desks.values().map(status).collect()
     }
 }
 
-/// The state of a service that does not run on this node.
-fn elsewhere(desk: &Desk, published: Option<&Document>) -> ServiceStatus {
-    let is_recent = |status: &ServiceStatus| (now() - status.at).abs() < STUCK_AFTER.as_secs_f64();
-    let status = published.and_then(|document| document.parse().ok()).filter(is_recent);
+/// The state of a service that does not run on this node. `clock` is the database's, since the nodes' may differ.
+fn elsewhere(desk: &Desk, published: Option<&Document>, clock: &tidegate_store::Result<f64>) -> ServiceStatus {
+    let is_recent = |document: &&Document| {
+        clock.as_ref().ok().is_none_or(|at| (at - document.updated_at).abs() < STUCK_AFTER.as_secs_f64())
+    };
+    let status = published.filter(is_recent).and_then(|document| document.parse().ok());
     let reason = "no node runs it yet: it is starting, or waits for the lease on its target";
-    status.unwrap_or_else(|| ServiceStatus::starting(&desk.name, &desk.settled().service, now(), reason))
+    let unknown = || ServiceStatus::starting(&desk.name, &desk.settled().service, now(), reason);
+    let Err(error) = clock else { return status.unwrap_or_else(unknown) };
+    let message = format!("this node cannot reach the database, so it scales nothing and its figures are old: {error}");
+    let status = desk.last_known.lock().as_deref().cloned().or(status);
+    status.unwrap_or_else(unknown).halted(Problem::new(ProblemKind::Storage, message))
 }

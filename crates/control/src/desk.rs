@@ -19,6 +19,8 @@ pub struct Desk {
     settled: Mutex<Arc<Settled>>,
     /// The newest status and when it was made, while this node runs the service.
     status: Mutex<Option<(Arc<ServiceStatus>, Instant)>>,
+    /// The status at which this node lost its lease, to show while no newer one can be read.
+    pub last_known: Mutex<Option<Arc<ServiceStatus>>>,
     /// Kept here so that local replicas survive a reload or a panic of the loop.
     pub fleet: Mutex<Option<(PlatformConfig, Fleet)>>,
     wake: Notify,
@@ -34,8 +36,17 @@ pub struct Delivery<'a> {
 
 impl Desk {
     pub fn new(name: &str, settled: Settled) -> Self {
-        let (inbox, status, fleet, wake, is_urgent) = Default::default();
-        Self { name: name.into(), inbox, settled: Mutex::new(Arc::new(settled)), status, fleet, wake, is_urgent }
+        let (inbox, status, last_known, fleet, wake, is_urgent) = Default::default();
+        Self {
+            name: name.into(),
+            inbox,
+            settled: Mutex::new(Arc::new(settled)),
+            status,
+            last_known,
+            fleet,
+            wake,
+            is_urgent,
+        }
     }
 
     pub fn settled(&self) -> Arc<Settled> {
@@ -77,8 +88,14 @@ impl Desk {
         self.is_urgent.swap(false, Ordering::Relaxed)
     }
 
-    pub fn post(&self, status: Option<Arc<ServiceStatus>>) {
-        *self.status.lock() = status.map(|status| (status, Instant::now()));
+    pub fn post(&self, status: Arc<ServiceStatus>) {
+        *self.status.lock() = Some((status, Instant::now()));
+    }
+
+    /// This node no longer runs the service.
+    pub fn vacate(&self, was_lost: bool) {
+        let status = self.status.lock().take();
+        *self.last_known.lock() = status.filter(|_| was_lost).map(|(status, _)| status);
     }
 
     /// How long ago its loop last stepped, if it runs here.

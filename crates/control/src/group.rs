@@ -7,12 +7,14 @@ use crate::peers::Peers;
 use crate::pilot::Pilot;
 use crate::plan::Group;
 use crate::runner::{Post, Runner};
+use crate::{ServiceStatus, now};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
+use tidegate_alerts::{Problem, ProblemKind};
 use tidegate_cluster::{Claim, Ending, Lease};
 use tidegate_ingest::Inbox;
 use tidegate_policy::Policy;
@@ -21,6 +23,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+pub const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// After this many failed starts in a row, what was stored is taken to be the cause.
 const STARTS_WITH_MEMORY: u32 = 3;
 /// A loop that ran this long had started well.
@@ -37,8 +40,8 @@ pub async fn run(site: Arc<Site>, group: Arc<Group>, desks: Vec<Arc<Desk>>, stop
     let mut was_lost = false;
     while let Some(lease) = stop.run_until_cancelled(Box::pin(acquire(&claim, &site, &desks, was_lost))).await {
         let ending = hold(&lease, &site, &group, &desks, &stop).await;
-        desks.iter().for_each(|desk| desk.post(None));
         was_lost = ending == Some(Ending::Lost);
+        desks.iter().for_each(|desk| desk.vacate(was_lost));
         if !was_lost {
             // The next holder starts from what is stored. If that fails, it is tried again in the background.
             let _ = Box::pin(site.store.flush()).await;
@@ -130,13 +133,30 @@ async fn supervise(post: Post, stop: CancellationToken) {
                 tracing::warn!(service, "cannot read its stored state, and tries again: {error}");
             }
             failure => {
+                if failure.is_err() {
+                    show_panic(&post);
+                }
                 let cause = failure.map_or("its loop panicked".into(), |result| format!("{}", result.unwrap_err()));
                 tracing::error!(service, "{cause}; it starts again");
                 failures = if started.elapsed() < RAN_WELL { failures + 1 } else { 1 };
             }
         }
-        stop.run_until_cancelled(sleep(RETRY_AFTER)).await;
+        // Each start stores a snapshot and spends the platform's quota.
+        let pause = RETRY_AFTER * 2_u32.saturating_pow(failures.saturating_sub(STARTS_WITH_MEMORY));
+        stop.run_until_cancelled(sleep(pause.min(LONGEST_RETRY))).await;
     }
+}
+
+/// It also counts as a sign of life: restarting the node would disturb every other service, and cure nothing.
+fn show_panic(post: &Post) {
+    let Post { site, desk, member, .. } = post;
+    let message = format!("the loop of {} panicked, so its count stays: report this fault with the log", member.name);
+    let problem = Problem::new(ProblemKind::Panics, message);
+    let last = desk
+        .status()
+        .unwrap_or_else(|| ServiceStatus::starting(&member.name, &member.service, now(), "its loop panicked"));
+    *site.last_panic.lock() = Some((problem.clone(), Instant::now()));
+    post.publish(Arc::new(last.halted(problem)));
 }
 
 /// With `forget`, the service starts as a new one, which shrinks nothing at first.
@@ -159,6 +179,7 @@ async fn start(post: Post, forget: bool) -> tidegate_store::Result<Box<Runner>> 
     if let Some(count) = last_count {
         post.peers.lock().get(&member.name).set = count;
     }
-    let pilot = Pilot::new(&member.name, policy, memory.guards, last_count);
+    let mut pilot = Pilot::new(&member.name, policy, memory.guards, last_count);
+    pilot.ledger.failed_over_at = (memory.may_be_writing && store.is_shared()).then(now);
     Ok(Box::new(Runner::new(post, pilot, memory.alerts, target)))
 }

@@ -2,7 +2,7 @@
 
 use crate::target::Target;
 use serde_json::{Value, json};
-use tidegate_fleet::FleetState;
+use tidegate_fleet::{FleetState, OutsideChange};
 use tidegate_store::ChangeRecord;
 
 /// How long a removed replica is taken to drain where neither that nor the grace period can be seen.
@@ -11,6 +11,8 @@ const ASSUMED_DRAIN: f64 = 30.0;
 const ORDERS_KEPT: usize = 4;
 /// Advice is never applied, so it can swing at every step. History gets it this often, in seconds.
 const ADVICE_EVERY: f64 = 30.0;
+/// For this many seconds after a fail-over, a write of the former node may still reach the platform.
+const LATE_WRITE_WITHIN: f64 = 60.0;
 
 /// A count, why it was chosen, and the figures behind that.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +34,8 @@ pub struct Ledger {
     /// Orders that may not have been applied yet, oldest first.
     orders: Vec<Cause>,
     outside_changes: Option<u64>,
+    /// When this node took over from one that may have left a write under way.
+    pub failed_over_at: Option<f64>,
     /// Replicas that were removed, and when their grace period ends.
     removed: Vec<(u32, f64)>,
     /// The last advice in the history, and its time.
@@ -46,7 +50,8 @@ impl Ledger {
     }
 
     /// The count before it moved, and the cause, if it has moved since the previous step.
-    pub fn follow(&mut self, at: f64, target: Target) -> Option<(u32, Cause)> {
+    pub fn follow(&mut self, at: f64, target: Target, fleet: &FleetState) -> Option<(u32, Cause)> {
+        self.failed_over_at.take_if(|since| (at - *since).abs() > LATE_WRITE_WITHIN);
         self.removed.retain(|(_, until)| at < *until);
         let to = target.status.replicas;
         let from = self.count.replace(to).filter(|&from| from != to)?;
@@ -55,14 +60,33 @@ impl Ledger {
         }
         let ordered = self.orders.iter().position(|order| order.to == to);
         let ours = ordered.and_then(|index| self.orders.drain(..=index).next_back());
-        let reason = if target.status.deploying { "changed during a deploy" } else { "changed by something else" };
+        let outside = fleet.outside_change.filter(|change| Some(change.sequence) != self.outside_changes);
+        let reason = match outside {
+            _ if target.status.deploying => "changed during a deploy",
+            Some(change) if self.is_late_write(&change) => {
+                "changed just after a fail-over, as by the former node's last write"
+            }
+            None if fleet.write_error.is_some() => "the platform accepted a count, but did not keep it",
+            _ => "changed by something else",
+        };
         Some((from, ours.unwrap_or_else(|| Cause { to, reason: reason.into(), inputs: json!({}) })))
+    }
+
+    /// A late fall needs no excuse: any fall is corrected, whereas someone else's rise is kept.
+    fn is_late_write(&self, change: &OutsideChange) -> bool {
+        self.failed_over_at.is_some() && change.to > change.from
     }
 
     /// The count before an outside change, once for each.
     pub fn changed_from(&mut self, fleet: &FleetState) -> Option<u32> {
         let change = fleet.outside_change.as_ref()?;
-        (self.outside_changes.replace(change.sequence) != Some(change.sequence)).then_some(change.from)
+        if self.outside_changes.replace(change.sequence) == Some(change.sequence) {
+            return None;
+        }
+        let is_late_write = self.is_late_write(change);
+        // A node has one write under way at most.
+        self.failed_over_at = None;
+        (!is_late_write).then_some(change.from)
     }
 
     /// Replicas that may still be finishing their work. Hosted platforms seldom say, so their grace period counts.

@@ -18,6 +18,8 @@ pub struct Memory {
     /// The platform's target that `guards` are about.
     pub target: Option<String>,
     pub guards: Guards,
+    /// False only after a loop has ended with no write under way.
+    pub may_be_writing: bool,
     pub alerts: Tracker,
     pub agents: Vec<Agent>,
     pub exceptions: Vec<Exception>,

@@ -38,7 +38,7 @@ pub struct Pilot {
     pub guards: Guards,
     pub signals: Signals,
     pub census: Census,
-    ledger: Ledger,
+    pub ledger: Ledger,
     health: Health,
     counters: Counters,
     last: Option<(Observation, Decision)>,
@@ -69,7 +69,7 @@ impl Pilot {
         let awaited = news == News::Awaited;
         let decided = self.decide(around, news, peers, &mut status);
 
-        let mut moved = target.and_then(|target| self.ledger.follow(at, target));
+        let mut moved = target.zip(around.fleet).and_then(|(target, fleet)| self.ledger.follow(at, target, fleet));
         let changed_from = around.fleet.and_then(|fleet| self.ledger.changed_from(fleet));
         self.tell_peers(around, &status, peers);
         let verdict = target.filter(|_| !service.dry_run).map(|target| {

@@ -35,6 +35,8 @@ const QUICKEST: Duration = Duration::from_millis(100);
 const SLOWEST: Duration = Duration::from_secs(12);
 /// How often the guards' windows are stored when nothing has happened.
 const REMEMBER_EVERY: Duration = Duration::from_secs(300);
+/// The wall clock has jumped when it gains or loses this many seconds between two steps.
+const JUMP: f64 = 5.0;
 
 /// What a service's loop is given.
 #[derive(Clone)]
@@ -46,6 +48,18 @@ pub struct Post {
     /// Fenced by the lease.
     pub store: Store,
     pub permit: Permit,
+}
+
+impl Post {
+    /// Shows a status on this node, and to any others.
+    pub fn publish(&self, status: Arc<ServiceStatus>) {
+        let Self { site, desk, store, .. } = self;
+        desk.post(status);
+        if let Some(mut whole) = (!site.cluster.is_alone()).then(|| desk.status()).flatten() {
+            whole.agents.truncate(AGENTS_KEPT);
+            store.publish(STATUS, &desk.name, &whole);
+        }
+    }
 }
 
 pub struct Runner {
@@ -62,6 +76,8 @@ pub struct Runner {
     status: Option<Arc<ServiceStatus>>,
     target: Option<String>,
     remembered: Instant,
+    /// The previous step's time on the wall clock, and on the steady one.
+    stepped: (f64, Instant),
 }
 
 struct Driven {
@@ -94,6 +110,7 @@ impl Runner {
             status,
             target,
             remembered: Instant::now(),
+            stepped: (now(), Instant::now()),
         }
     }
 
@@ -112,7 +129,8 @@ impl Runner {
                 () = self.rest() => {}
             }
         }
-        self.remember();
+        let driven = self.fleet.as_ref().and_then(|fleet| fleet.as_ref().ok());
+        self.remember(driven.is_some_and(|driven| driven.state.borrow().pending.is_some()));
     }
 
     fn open_fleet(&mut self) {
@@ -152,9 +170,24 @@ impl Runner {
         }
     }
 
+    /// Gives the time, and keeps the guards' windows true if it has jumped.
+    fn read_clock(&mut self) -> f64 {
+        let (at, steady) = (now(), Instant::now());
+        let (before, steady_before) = std::mem::replace(&mut self.stepped, (at, steady));
+        let jump = at - before - (steady - steady_before).as_secs_f64();
+        if jump.abs() >= JUMP {
+            self.pilot.guards.follow_clock(jump);
+            self.remember(true);
+        }
+        at
+    }
+
     fn step(&mut self) {
+        let at = self.read_clock();
         let Post { desk, member, store, peers, .. } = &self.post;
-        let (at, settled, name) = (now(), desk.settled(), &member.name);
+        let (settled, name) = (desk.settled(), &member.name);
+        #[cfg(debug_assertions)]
+        panic_if_asked(name);
         if store.needs_snapshot(name) {
             memory::snapshot(store, name, at, &self.pilot.policy);
         }
@@ -205,9 +238,9 @@ impl Runner {
         is_eventful |=
             site.alerts.track(&mut self.alerts, &Subject::Service(service.clone()), status.at, &status.problems);
         self.add_warnings(&mut status);
-        self.publish(Arc::new(status));
+        self.post.publish(self.status.insert(Arc::new(status)).clone());
         if is_eventful || self.remembered.elapsed() >= REMEMBER_EVERY {
-            self.remember();
+            self.remember(true);
         }
     }
 
@@ -227,22 +260,16 @@ impl Runner {
             .for_each(|warning| tracing::warn!(service, "{}", warning.replace(char::is_control, " ")));
     }
 
-    fn publish(&mut self, status: Arc<ServiceStatus>) {
-        let Post { site, desk, store, .. } = &self.post;
-        desk.post(Some(status.clone()));
-        self.status = Some(status);
-        if let Some(mut whole) = (!site.cluster.is_alone()).then(|| desk.status()).flatten() {
-            whole.agents.truncate(AGENTS_KEPT);
-            store.publish(STATUS, &desk.name, &whole);
-        }
-    }
-
-    fn remember(&mut self) {
+    fn remember(&mut self, may_be_writing: bool) {
         let inbox = self.post.desk.inbox.lock();
         let (mut agents, exceptions) = (inbox.agents(), inbox.exceptions());
         agents.truncate(AGENTS_KEPT);
         let (target, guards, alerts) = (self.target.clone(), self.pilot.guards.clone(), self.alerts.clone());
-        self.post.store.publish(MEMORY, &self.post.member.name, &Memory { target, guards, alerts, agents, exceptions });
+        self.post.store.publish(
+            MEMORY,
+            &self.post.member.name,
+            &Memory { target, guards, may_be_writing, alerts, agents, exceptions },
+        );
         self.remembered = Instant::now();
     }
 
@@ -281,4 +308,12 @@ async fn changed<T>(receiver: Option<&mut watch::Receiver<T>>) {
     if receiver.changed().await.is_err() {
         pending().await
     }
+}
+
+/// Lets the fault tests break a loop: it panics while a file of its name is in that folder. No release build has this.
+#[cfg(debug_assertions)]
+fn panic_if_asked(service: &str) {
+    use std::{path::PathBuf, sync::LazyLock};
+    static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| Some(std::env::var_os("TIDEGATE_TEST_PANICS")?.into()));
+    assert!(!FOLDER.as_ref().is_some_and(|folder| folder.join(service).exists()), "a test asked for this panic");
 }

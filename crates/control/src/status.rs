@@ -55,7 +55,7 @@ pub struct ServiceStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// Its platform cannot be read or written.
+    /// Its platform cannot be read or written, or its loop cannot run.
     Failing,
     /// Its data is old or could not be read.
     Stale,
@@ -114,6 +114,11 @@ impl State {
 }
 
 impl ServiceStatus {
+    /// The last figures of a service that is not being scaled, and why it is not.
+    pub(crate) fn halted(self, problem: Problem) -> Self {
+        Self { state: State::Failing, count: self.replicas, holds: Vec::new(), problems: vec![problem], ..self }
+    }
+
     /// A service of which nothing is known yet.
     pub(crate) fn starting(name: &str, service: &tidegate_config::Service, at: f64, reason: &str) -> Self {
         let (agent, reader) = (service.source.agent.as_ref().map(|_| "agent"), service.source.reader.as_ref());
