@@ -58,15 +58,34 @@ impl Tidegate {
         self.server = Some(server);
     }
 
+    /// Starts the server with a wall clock of its own, which is `offset` seconds ahead.
+    pub fn start_with_clock(&mut self, offset: i64) {
+        let library = crate::run(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]));
+        let faked = [("LD_PRELOAD", library.trim()), ("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+        self.set_clock(offset);
+        self.start_as(self.command(&["serve"]).envs(faked).env("FAKETIME_TIMESTAMP_FILE", self.folder().join("clock")));
+    }
+
+    /// Makes the clock of [`Tidegate::start_with_clock`] jump.
+    pub fn set_clock(&self, offset: i64) {
+        let draft = self.folder().join("clock.new");
+        std::fs::write(&draft, format!("{offset:+}\n")).unwrap();
+        std::fs::rename(draft, self.folder().join("clock")).unwrap();
+    }
+
     /// Runs the server ten minutes ago until `service` has seen its platform, so that its target is no longer new.
     pub fn age_target(&mut self, service: &str) {
-        let library = crate::run(Command::new("faketime").args(["now", "printenv", "LD_PRELOAD"]));
-        let past = [("LD_PRELOAD", library.trim()), ("FAKETIME", "-10m"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
-        self.start_as(self.command(&["serve"]).envs(past));
-        self.wait_for(service, "its platform's count", 60, |state| {
-            let reason = state["decision"]["reason"].as_str().unwrap();
-            !reason.contains("the platform's count") && !reason.contains("no node runs it")
-        });
+        self.age_targets(&[service]);
+    }
+
+    pub fn age_targets(&mut self, services: &[&str]) {
+        self.start_with_clock(-600);
+        for service in services {
+            self.wait_for(service, "its platform's count", 60, |state| {
+                let reason = state["decision"]["reason"].as_str().unwrap();
+                !reason.contains("the platform's count") && !reason.contains("no node runs it")
+            });
+        }
         assert!(self.stop(Signal::TERM).success());
     }
 
