@@ -1,9 +1,10 @@
 //! The HTTP client that alerts, heartbeats and forwarding share.
 
 use crate::ConfigError;
-use reqwest::{Client, RequestBuilder, StatusCode, header, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode, header, redirect};
 use std::sync::LazyLock;
 use std::time::Duration;
+use tidegate_wire::host::is_loopback;
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,19 +27,22 @@ impl Error {
     }
 }
 
-/// Made when first needed, since loading the system's certificates costs time and memory.
-static CLIENT: LazyLock<Result<Client, Error>> = LazyLock::new(|| {
+fn build(builder: ClientBuilder) -> Result<Client, Error> {
     // Deprecated for lacking post-quantum key exchange, but the only provider that builds without cmake.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder().user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")));
+    let builder = builder.user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")));
     // A redirect would take a signed or private body somewhere that nobody configured.
     builder.redirect(redirect::Policy::none()).timeout(Duration::from_secs(10)).build().map_err(unreachable)
-});
+}
 
 /// Sends a request, and never reads the answer's body.
-pub(crate) async fn send(request: impl FnOnce(&Client) -> RequestBuilder) -> Result<(), Error> {
-    let answer = request(CLIENT.as_ref().map_err(Error::clone)?).send().await.map_err(unreachable)?;
+pub(crate) async fn send(url: Url, request: impl FnOnce(&Client, Url) -> RequestBuilder) -> Result<(), Error> {
+    // Made when first needed, since loading the system's certificates costs time and memory.
+    static REMOTE: LazyLock<Result<Client, Error>> = LazyLock::new(|| build(Client::builder()));
+    static LOOPBACK: LazyLock<Result<Client, Error>> = LazyLock::new(|| build(Client::builder().no_proxy()));
+    let client = if url.host_str().is_some_and(is_loopback) { &LOOPBACK } else { &REMOTE };
+    let answer = request(client.as_ref().map_err(Error::clone)?, url).send().await.map_err(unreachable)?;
     if answer.status().is_success() {
         return Ok(());
     }

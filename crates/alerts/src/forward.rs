@@ -68,12 +68,12 @@ impl Shared {
             self.counters.dropped.fetch_add(1, Relaxed);
             return;
         };
-        let request = |client: &reqwest::Client| {
+        let request = |client: &reqwest::Client, url| {
             // Said outright, because an empty body would otherwise go without a length.
             let request = client.post(url).header(reqwest::header::CONTENT_LENGTH, body.len()).body(body);
             content_type.into_iter().fold(request, |request, value| request.header(CONTENT_TYPE, value))
         };
-        let outcome = client::send(request).await;
+        let outcome = client::send(url, request).await;
         self.outage.note("forwarding reports to `forward_to`", &outcome);
         self.counters.count(&outcome);
     }

@@ -16,7 +16,7 @@ pub async fn heartbeat(config: AlertsConfig, is_healthy: impl Fn() -> bool) {
         // A missed beat is made up soon, so that a slow start or one lost request raises no alarm.
         let mut pause = interval.min(RECHECK);
         if is_healthy() {
-            let outcome = client::send(|client| client.get(url.clone())).await;
+            let outcome = client::send(url.clone(), reqwest::Client::get).await;
             outage.note("the heartbeat", &outcome);
             if !outcome.is_err_and(|error| error.may_pass()) {
                 pause = interval;

@@ -76,7 +76,7 @@ impl Destination {
             Self::Webhook => (message::webhook(event, public_url).to_string(), settings.config.webhook.as_ref()),
             Self::Slack => (message::slack(event, public_url).to_string(), None),
         };
-        let request = |client: &reqwest::Client| {
+        let request = |client: &reqwest::Client, url| {
             let mut request = client.post(url).header(CONTENT_TYPE, "application/json");
             if let Some(webhook) = signer {
                 let timestamp = unix_time().as_secs();
@@ -85,7 +85,7 @@ impl Destination {
             }
             request.body(body)
         };
-        client::send(request).await
+        client::send(url, request).await
     }
 }
 

@@ -29,9 +29,9 @@ fn builder() -> reqwest::ClientBuilder {
 
 fn is_nearby(host: &str) -> bool {
     match Host::parse(host) {
-        Ok(Host::Ipv4(address)) => address.is_loopback() || address.is_link_local(),
-        Ok(Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local(),
-        _ => host == "localhost",
+        Ok(Host::Ipv4(address)) if address.is_link_local() => true,
+        Ok(Host::Ipv6(address)) if address.is_unique_local() => true,
+        _ => tidegate_wire::host::is_loopback(host),
     }
 }
 

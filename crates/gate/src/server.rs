@@ -5,6 +5,7 @@ use crate::{BoxError, Error};
 use std::fmt;
 use std::sync::Arc;
 use tidegate_wire::gate::check_name;
+use tidegate_wire::host::is_loopback;
 use ureq::http::{HeaderValue, Response, StatusCode, Uri, header::AUTHORIZATION};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
@@ -41,14 +42,12 @@ impl Server {
     pub fn new(url: &str, gate: &str, token: &str) -> Result<Self, Error> {
         check_name("gate", gate)?;
         let gate_url = format!("{}/v1/gates/{gate}", url.trim().trim_end_matches('/'));
-        let is_http = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        if !gate_url.parse().is_ok_and(is_http) {
-            return Err(Error::BadUrl);
-        }
+        let is_http = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        let uri = gate_url.parse().ok().filter(is_http).ok_or(Error::BadUrl)?;
         let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let mut authorization = header.ok().filter(|_| !token.trim().is_empty()).ok_or(Error::BadToken)?;
         authorization.set_sensitive(true);
-        Ok(Self { agent: agent(trusted_roots()?), gate_url, authorization })
+        Ok(Self { agent: agent(&uri, trusted_roots()?), gate_url, authorization })
     }
 
     /// The gate named `gate` on the server at `TIDEGATE_URL`, with the token in `TIDEGATE_TOKEN`.
@@ -89,7 +88,7 @@ fn trusted_roots() -> Result<RootCerts, Error> {
     Ok(certificates.into())
 }
 
-fn agent(roots: RootCerts) -> ureq::Agent {
+fn agent(server: &Uri, roots: RootCerts) -> ureq::Agent {
     #[allow(deprecated, reason = "ring needs only a C compiler, and the application's own provider is left alone")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ureq::Agent::config_builder()
@@ -97,6 +96,7 @@ fn agent(roots: RootCerts) -> ureq::Agent {
         .user_agent(concat!("tidegate-gate/", env!("CARGO_PKG_VERSION")))
         .timeout_global(Some(STANDBY_TIMEOUT))
         .http_status_as_error(false)
+        .proxy(ureq::Proxy::try_from_env().filter(|_| !server.host().is_some_and(is_loopback)))
         .max_redirects(0);
     config.build().into()
 }

@@ -4,7 +4,7 @@ mod fault;
 mod transport;
 
 pub use fault::{Fault, Refusal};
-pub use transport::{Exchange, Token, Transport, client_builder, install_tls, is_loopback, root_cause, send_through};
+pub use transport::{Exchange, Token, Transport, client_builder, install_tls, root_cause, send_through};
 
 use crate::{Allowance, Error, ErrorKind};
 use http::{HeaderMap, Method};

@@ -5,15 +5,23 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::time::Duration;
+use tidegate_wire::host::is_loopback;
 
+const DEFAULT_URL: &str = "http://127.0.0.1:7700";
 /// Longer than any long poll.
 const TIME_OUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, clap::Args)]
 pub struct Server {
     /// The server's address
-    #[arg(long, env = "TIDEGATE_URL", hide_env_values = true, default_value = "http://127.0.0.1:7700")]
+    #[arg(long, env = "TIDEGATE_URL", hide_env_values = true, default_value = DEFAULT_URL, value_parser = address)]
     pub url: Url,
+}
+
+fn address(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(if text.is_empty() { DEFAULT_URL } else { text }).ok();
+    let url = url.filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.ok_or("TIDEGATE_URL or --url must start with http:// or https://")
 }
 
 /// The server could not be reached, so a call may be worth repeating.
@@ -40,7 +48,9 @@ impl Server {
         let mut url = self.url.clone();
         let not_http = |()| anyhow!("TIDEGATE_URL must start with http:// or https://");
         url.path_segments_mut().map_err(not_http)?.pop_if_empty().push("v1").extend(path);
-        let client = reqwest::Client::builder().timeout(TIME_OUT).build()?;
+        // A redirect would drop the token, and turn a POST into a GET.
+        let builder = reqwest::Client::builder().timeout(TIME_OUT).redirect(reqwest::redirect::Policy::none());
+        let client = if url.host_str().is_some_and(is_loopback) { builder.no_proxy() } else { builder }.build()?;
         Ok(client.request(method, url).bearer_auth(self.token()?))
     }
 
@@ -57,8 +67,14 @@ impl Server {
             status,
             body["error"].as_str().map(|error| error.lines().map(crate::output::plain).collect::<Vec<_>>().join("\n")),
         ) {
-            (StatusCode::UNAUTHORIZED, Some(error)) => bail!("{error}; check TIDEGATE_TOKEN"),
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(error)) => bail!("{error}; check TIDEGATE_TOKEN"),
+            (StatusCode::METHOD_NOT_ALLOWED, _) if self.url.path().contains("/api/") => {
+                bail!("TIDEGATE_URL is the agents' URL: leave out /api/ and what follows")
+            }
             (_, Some(error)) => bail!(error),
+            (_, None) if status.is_redirection() => {
+                bail!("the server answered {status}; set TIDEGATE_URL to where that leads, usually its https:// form")
+            }
             (_, None) => bail!("the server answered {status}; check that TIDEGATE_URL is tidegate's address"),
         }
     }

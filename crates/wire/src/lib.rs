@@ -4,6 +4,7 @@ pub mod compact;
 mod digits;
 pub mod gate;
 pub mod histogram;
+pub mod host;
 pub mod reading;
 pub mod request_start;
 #[cfg(feature = "settings")]

@@ -46,6 +46,7 @@ impl Client {
         let uri = url.parse::<http::Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let host = uri.as_ref().and_then(|uri| uri.authority()?.as_str().rsplit('@').next());
         let host = host.ok_or_else(|| io::Error::other("its URL should look like https://HOST/api/TOKEN"))?.to_owned();
+        let is_local = uri.as_ref().and_then(http::Uri::host).is_some_and(tidegate_wire::host::is_loopback);
 
         #[allow(deprecated, reason = "the alternative, aws-lc, needs a longer build and more tools")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -54,6 +55,7 @@ impl Client {
             .timeout_global(Some(TIMEOUT))
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
             .user_agent(concat!("tidegate-agent/", env!("CARGO_PKG_VERSION")));
         Ok(Self::Http { http: config.build().into(), url: url.into(), host })
     }

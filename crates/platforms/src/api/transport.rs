@@ -5,8 +5,8 @@ use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use std::error::Error;
-use std::net::IpAddr;
 use std::sync::LazyLock;
+use tidegate_wire::host::is_loopback;
 use tidegate_wire::setting::Secret;
 
 #[async_trait::async_trait]
@@ -40,15 +40,10 @@ impl Transport for Token {
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Exchange, Fault> {
         type Client = LazyLock<reqwest::Result<reqwest::Client>>;
         static REMOTE: Client = LazyLock::new(|| client_builder().build());
-        // A proxy would be shown the token, and would reach its own loopback rather than ours.
         static LOOPBACK: Client = LazyLock::new(|| client_builder().no_proxy().build());
         let client = if request.uri().host().is_some_and(is_loopback) { &LOOPBACK } else { &REMOTE };
         send_through(client.as_ref().map_err(|error| Fault::Network(root_cause(error)))?, self, request).await
     }
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Follows no redirect, which could take the credential elsewhere.

@@ -144,7 +144,7 @@ impl Login {
         if let Some(url) = &self.access.api_url {
             config.cluster_url = url.as_str().parse().map_err(|_| "`api_url` is not valid")?;
         }
-        if config.cluster_url.host().is_some_and(crate::api::is_loopback) {
+        if config.cluster_url.host().is_some_and(tidegate_wire::host::is_loopback) {
             config.proxy_url = None;
         }
         config.default_retry = false;

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::convert::identity;
 use std::sync::LazyLock;
 use std::time::Duration;
+use tidegate_wire::host::is_loopback;
 use tidegate_wire::setting::Secret;
-use url::{Host, Url};
+use url::Url;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -31,14 +32,8 @@ pub enum Failure {
 /// The connections that all sources share.
 fn pool(url: &Url) -> Result<reqwest::Client, Error> {
     static REMOTE: LazyLock<Result<reqwest::Client, Error>> = LazyLock::new(|| build(identity));
-    /// A proxy cannot reach our loopback, and must not see its tokens.
     static LOOPBACK: LazyLock<Result<reqwest::Client, Error>> = LazyLock::new(|| build(ClientBuilder::no_proxy));
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    };
-    if is_loopback { LOOPBACK.clone() } else { REMOTE.clone() }
+    if url.host_str().is_some_and(is_loopback) { LOOPBACK.clone() } else { REMOTE.clone() }
 }
 
 fn build(adjust: fn(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client, Error> {

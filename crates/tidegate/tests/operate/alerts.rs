@@ -2,7 +2,7 @@ use crate::{reaches, serve, worker};
 use axum::extract::{Request, State};
 use serde_json::Value;
 use std::sync::{Arc, Mutex};
-use tidegate_testkit::{Signal, eventually, http, wait_until};
+use tidegate_testkit::{Daemon, Signal, Tidegate, eventually, http, wait_until};
 
 /// Records the path and body of each request.
 struct Receiver {
@@ -83,4 +83,20 @@ fn a_trial_passes_reports_on_and_only_advises() {
 
     redis.enqueue_sidekiq("a", 5);
     assert_eq!(tidegate.wait_for("a", "advice", 30, |state| state["decision"]["target"] == 5)["replicas"], 1);
+}
+
+#[test]
+fn nothing_on_loopback_is_called_through_a_proxy() {
+    let (receiver, proxy, token) = (Receiver::start(), Receiver::start(), "a-gate-token-for-tests-only");
+    let config = format!(
+        "[alerts]\nheartbeat_url = \"{}/beat\"\n[gate.jobs]\nclusters = [\"blue\", \"green\"]\ntoken = \"{token}\"",
+        receiver.url
+    );
+    let mut tidegate = Tidegate::new(crate::TIDEGATE, &config).env("HTTP_PROXY", &proxy.url);
+    tidegate.start();
+    wait_until("a heartbeat", 60, || !receiver.bodies("/beat").is_empty());
+    let mut member = tidegate.command(&["gate", "run", "jobs", "--cluster", "blue", "--", "true"]);
+    let _member = Daemon::spawn(member.env("TIDEGATE_TOKEN", token));
+    wait_until("a member", 60, || crate::json(&tidegate, &["gate", "status", "jobs"])["members"][0].is_object());
+    assert_eq!(*proxy.requests.lock().unwrap(), []);
 }
