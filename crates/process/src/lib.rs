@@ -17,10 +17,12 @@
 //! descendants that left the group.
 
 mod group;
+mod program;
 mod table;
 mod title;
 mod watchdog;
 
 pub use group::{Group, Stop, reap_strays};
+pub use program::why_unrunnable;
 pub use rustix::process::Signal;
 pub use table::Table;

@@ -24,7 +24,7 @@ enum Event {
 
 impl Supervisor {
     /// Runs until the command ends by itself or this process gets TERM, and gives the status to exit with: the
-    /// command's own, or 128 plus the signal that ended it.
+    /// command's own, or 128 plus the signal that ended it. A command that cannot be run gives 127 at once.
     ///
     /// It takes over this process's signals and reaps all its children, as PID 1 must. TERM stops the command with its
     /// stop signal; other signals are passed on as they are.
@@ -32,6 +32,13 @@ impl Supervisor {
     /// # Errors
     /// If the server refuses the token, the gate or the cluster from the start.
     pub fn run(self) -> Result<u8, Error> {
+        // A member that stood by with such a command would let a switch stop the cluster that can work.
+        if let Some(program) = self.command.first().and_then(|program| program.to_str())
+            && let Some(advice) = tidegate_process::why_unrunnable(program, ".".as_ref(), std::env::var_os("PATH"))
+        {
+            tracing::error!("cannot start {program}: {advice}");
+            return Ok(127);
+        }
         let (waker, inbox) = mpsc::channel();
         let mut signals = signal_hook::iterator::Signals::new(SIGNALS)?;
         let on_signal = waker.clone();

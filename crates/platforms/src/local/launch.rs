@@ -1,6 +1,5 @@
 //! Starting a user's program: its arguments, folder and environment.
 
-use rustix::fs::Access;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
@@ -59,20 +58,9 @@ impl Launch<'_> {
         if !dir.is_dir() {
             return Some(format!("`dir` names {}, which is not a folder", dir.display()));
         }
-        let runs = |path: &Path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
-        let found = if program.contains('/') {
-            runs(&dir.join(program))
-        } else {
-            let path = self.env.get("PATH").map(|path| path.expose().into()).or_else(|| env::var_os("PATH"));
-            let path = path.unwrap_or_else(|| "/bin:/usr/bin".into());
-            env::split_paths(&path).any(|folder| runs(&dir.join(folder).join(program)))
-        };
-        let advice = if program.contains(' ') {
-            "no shell splits it, so give each argument as a string of its own"
-        } else {
-            "install it, make it executable, or give its path"
-        };
-        (!found).then(|| self.scrub(&format!("`{key}` names `{program}`, which cannot be run: {advice}")))
+        let path = self.env.get("PATH").map(|path| path.expose().into()).or_else(|| env::var_os("PATH"));
+        let advice = tidegate_process::why_unrunnable(program, dir, path)?;
+        Some(self.scrub(&format!("`{key}` names `{program}`, which cannot be run: {advice}")))
     }
 
     /// `text` without the values of `env`, or of inherited variables that look secret or were put in an argument.

@@ -9,7 +9,9 @@ fn a_command_that_ends_by_itself_passes_on_its_status_and_releases_the_lease() {
     for (script, code) in [("echo $TIDEGATE_GENERATION > generation", 0), ("exit 42", 42), ("kill -9 $$", 137)] {
         assert_eq!(exit_code(&mut site.supervise("blue", script)), Some(code));
     }
-    assert_eq!(exit_code(&mut Daemon::spawn(&mut site.run_command("blue", &["--", "./missing"]))), Some(127));
+    for cluster in ["blue", "green"] {
+        assert_eq!(exit_code(&mut Daemon::spawn(&mut site.run_command(cluster, &["--", "./missing"]))), Some(127));
+    }
     let gate = site.gate();
     assert_eq!((site.read("generation"), &gate["members"][0]), (format!("{}\n", gate["generation"]), &Value::Null));
 }

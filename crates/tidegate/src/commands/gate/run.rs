@@ -77,5 +77,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         },
         hooks: hooks.map(|(on_activate, on_deactivate)| Hooks { on_activate, on_deactivate }),
     };
-    Ok(supervisor.run()?.into())
+    match supervisor.run() {
+        Err(tidegate_gate::Error::Refused(why)) if why.starts_with("401") => {
+            anyhow::bail!(
+                "the server refused this member: {why}; check the gate's name, and set TIDEGATE_TOKEN to its `token`"
+            )
+        }
+        status => Ok(status?.into()),
+    }
 }
