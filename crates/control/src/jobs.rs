@@ -44,6 +44,9 @@ pub fn merge(mut store: Reading, agents: Reading) -> Reading {
         // An agent's age is older news than the store's word that nothing waits.
         if (queue.wait_ms.is_none() || queue.wait_is_lower_bound) && queue.waiting != Some(0) {
             queue.wait_ms = queue.wait_ms.max(reported.wait_ms);
+            if reported.wait_ms.is_some() {
+                queue.wait_is_lower_bound = reported.wait_is_lower_bound;
+            }
         }
         if reported.busy.is_some() && (agents_see_work || queue.busy.is_none()) {
             (queue.busy, queue.busy_since, lag) = (reported.busy, reported.busy_since, lag.max(agents.busy_lag));
@@ -88,6 +91,12 @@ pub fn observe(reading: &Reading) -> Observation {
             .or(reserved.map(|count| format!("workers hold {count} jobs in memory"))),
         ..Observation::default()
     }
+}
+
+/// Whether some job may be far older than the age that [`observe`] gives. A queue whose jobs carry no time looks young
+/// for as long as its head moves, however long it is.
+pub fn understates_wait(reading: &Reading) -> bool {
+    each(reading).any(|queue| queue.waiting > Some(0) && (queue.wait_is_lower_bound || queue.wait_ms.is_none()))
 }
 
 /// Turns running totals of finished jobs into the number since the previous reading.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tidegate_config::Service;
 use tidegate_guards::Waker;
 use tidegate_ingest::Inbox;
-use tidegate_policy::{Kind, Observation};
+use tidegate_policy::{Kind, Observation, Rule};
 use tidegate_wire::reading::Reading;
 
 /// Agents are given this many seconds for their first report, which a stock one sends within ten.
@@ -109,7 +109,7 @@ impl Signals {
                     mine = jobs::merge(mine, jobs::claimed(&reported, &service.queues));
                 }
                 self.waker = Waker::Reader;
-                self.take_jobs(read_at, mine)
+                self.take_jobs(read_at, service, mine)
             }
             (store, Some(Ok(heard_at))) if !matches!(store, Some(Err(News::Awaited))) => {
                 let mut mine =
@@ -123,7 +123,7 @@ impl Signals {
                     mine.keep_awake = Some("the store cannot be read, and agents do not see due jobs".into());
                     self.degraded = Some(why);
                 }
-                self.take_jobs(heard_at, mine)
+                self.take_jobs(heard_at, service, mine)
             }
             (Some(Err(news)), _) | (None, Some(Err(news))) => self.go_without(news),
             (None, _) => self.go_without(News::Failed("it has no source: add `source.agent` or a queue reader".into())),
@@ -149,8 +149,12 @@ impl Signals {
         }))
     }
 
-    fn take_jobs(&mut self, made_at: f64, mine: Reading) -> News {
+    fn take_jobs(&mut self, made_at: f64, service: &Service, mine: Reading) -> News {
         let mut seen = jobs::observe(&mine);
+        // `auto` would believe the age. A bound can prove only that jobs are late, and until then depth is the better guide.
+        if let (Rule::Auto, Some(limit), true) = (&service.rule, service.max_wait, jobs::understates_wait(&mine)) {
+            seen.wait_ms = seen.wait_ms.filter(|&ms| ms > limit.seconds() * 1000.0);
+        }
         if !seen.has_signal() {
             return self.go_without(News::Failed("its source says nothing about its queues: check `queues`".into()));
         }

@@ -253,3 +253,19 @@ fn a_source_that_cannot_see_running_jobs_or_a_named_queue_is_a_standing_warning(
         (Some(2), vec![unknown.to_owned(), Hold::WorkUnseen.to_string()])
     );
 }
+
+#[test]
+fn auto_is_told_an_age_that_is_a_lower_bound_only_once_it_is_late() {
+    let mut rig = Rig::new(1, &[SIDEKIQ, AGENT, r#"max_wait = "30s""#]);
+    let service = tidegate_config::Service { rule: tidegate_policy::Rule::Auto, ..(*rig.settled.file).clone() };
+    rig.settled = Settled::new("a", Arc::new(service), Adjustments::default(), false);
+    let told = |rig: &mut Rig, waiting, ms| {
+        let unstamped = QueueReading { wait_ms: Some(ms), wait_is_lower_bound: true, ..queue(waiting, 1) };
+        rig.read(store([("default", unstamped)])).status.observation.wait_ms
+    };
+    assert_eq!(told(&mut rig, 5000, 250), None);
+    assert_eq!(told(&mut rig, 5000, 31_000), Some(31_000.0));
+    assert_eq!(told(&mut rig, 0, 0), Some(0.0));
+    rig.hear("worker.1", &[("qt", 12_000)]);
+    assert_eq!(told(&mut rig, 5000, 250), Some(12_000.0), "an agent knows the real age");
+}
