@@ -30,9 +30,17 @@ impl From<toml::de::Error> for Diagnostic {
         let unknown = [("unknown field", "key"), ("unknown variant", "choice")];
         let (message, help) = match (unknown.into_iter().find(|(start, _)| text.starts_with(start)), quoted.next()) {
             (Some((_, what)), Some(name)) => (format!("unknown {what} `{name}`"), Some(suggest(name, quoted))),
+            _ if text.starts_with("invalid type: unit variant") => {
+                let help = "write its name after a dot and give it a table, as in platform.heroku = { app = ... } or \
+                            rule.backlog = { per_replica = 100 }";
+                ("this choice needs settings".into(), Some(help.into()))
+            }
             // A value of the wrong type may be a secret in the wrong place.
             _ => match text.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected ")) {
-                Some((_, expected)) => (format!("expected {}, not a string", in_plain_words(expected)), None),
+                Some((_, expected)) => {
+                    let (expected, help) = instead_of_a_string(expected);
+                    (format!("expected {expected}, not a string"), help.map(Into::into))
+                }
                 None => (in_plain_words(text), None),
             },
         };
@@ -40,11 +48,25 @@ impl From<toml::de::Error> for Diagnostic {
     }
 }
 
+/// What belongs where a string was found, and how to write it.
+fn instead_of_a_string(expected: &str) -> (String, Option<&'static str>) {
+    let help = match expected {
+        _ if expected.starts_with("struct ") => {
+            return ("a table".into(), Some("put its keys in braces, as in { key = \"value\" }"));
+        }
+        "a sequence" => Some("put each item in quotes of its own, as in [\"one\", \"two\"]"),
+        "u32" | "u64" | "i32" | "f64" | "a boolean" => Some("write it without quotes; only strings can hold ${VAR}"),
+        _ => None,
+    };
+    (in_plain_words(expected), help)
+}
+
 /// serde speaks of Rust's types, which the file's author has never seen.
-fn in_plain_words(text: &str) -> String {
+pub fn in_plain_words(text: &str) -> String {
     let words = [
         ("missing field", "missing key"),
         ("u32", "a whole number, 0 or more"),
+        ("u64", "a whole number, 0 or more"),
         ("i32", "a whole number"),
         ("f64", "a number"),
         ("a sequence", "a list"),

@@ -11,7 +11,7 @@ mod sources;
 mod validate;
 
 pub use claims::QueueStore;
-pub use diagnostic::Error;
+pub use diagnostic::{Error, in_plain_words};
 pub use expand::{literal, reference};
 pub use file::{Config, Server};
 pub use load::{Environment, Origin, process_environment};

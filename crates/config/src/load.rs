@@ -60,6 +60,9 @@ fn read(path: &Path) -> Result<String, Error> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
             "there is no such file. Name one with --config, or write one with `tidegate init`".into()
         }
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+            "it is not UTF-8. Save it in that encoding".into()
+        }
         Err(error) => error.to_string(),
     };
     Err(Error(format!("cannot read {}: {fault}", path.display())))
@@ -68,7 +71,7 @@ fn read(path: &Path) -> Result<String, Error> {
 impl Config {
     /// `name` says where the text came from, in messages.
     pub fn parse(name: &str, text: &str, environment: Environment) -> Result<Self, Error> {
-        let mut document = DeTable::parse(text).map_err(|error| render(name, text, &[error.into()], &[]))?;
+        let mut document = DeTable::parse(text).map_err(|error| render(name, text, &[syntax(error, text)], &[]))?;
         let mut expander = Expander::new(environment);
         document.get_mut().iter_mut().for_each(|(_, value)| expander.expand_all(value));
         let refuse = |diagnostics: &[Diagnostic]| render(name, text, diagnostics, &expander.used);
@@ -84,6 +87,17 @@ impl Config {
         let locate = |Problem { path, message, help }| Diagnostic { message, span: span_of(&document, &path), help };
         Err(refuse(&problems.into_iter().map(locate).collect::<Vec<_>>()))
     }
+}
+
+/// Text that was pasted from a page or a chat can look right and not be.
+fn syntax(error: toml::de::Error, text: &str) -> Diagnostic {
+    let mut fault = Diagnostic::from(error);
+    let quoted = fault.span.clone().and_then(|span| text.get(span.start..)?.lines().next()).unwrap_or_default();
+    if let Some(odd) = quoted.chars().find(|c| "\u{a0}\u{200b}“”‘’".contains(*c)) {
+        fault.help =
+            Some(format!("this line has the character U+{:04X}: retype its spaces and quotes", u32::from(odd)));
+    }
+    fault
 }
 
 /// The last key of `path` that the file has.

@@ -197,7 +197,19 @@ impl Service {
             found.require(agent.forward_to.as_ref().is_none_or(is_url), "source.agent.forward_to", message, "");
         }
         if let Some(reader) = &self.source.reader {
-            found.adopt(&format!("source.{}", reader.name()), reader.validate());
+            let key = format!("source.{}", reader.name());
+            found.adopt(&key, reader.validate());
+            let fits = self.kind == Kind::Worker || ["http", "prometheus", "sql"].contains(&reader.name());
+            let help = "set kind = \"worker\", or use `source.agent` for requests";
+            found.require(fits, &key, "a job queue says nothing about a web service", help);
+            let lacks_ages = ["resque", "sqs"].contains(&reader.name()) && self.source.agent.is_none();
+            let message = format_args!("`band` goes by the age of jobs, which {} does not record", reader.name());
+            found.require(
+                !(lacks_ages && matches!(self.rule, Rule::Band(_))),
+                "rule",
+                message,
+                "use `auto` or `backlog`",
+            );
         }
         let for_workers = self.kind == Kind::Worker || self.queues == Queues::default();
         found.require(for_workers, "queues", "only a worker has queues", "remove this, or set kind = \"worker\"");

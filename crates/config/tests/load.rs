@@ -110,7 +110,7 @@ error: unknown key `max_wiat`
 
 #[test]
 fn each_mistake_in_a_service_names_its_line_and_its_cure() {
-    let mistakes: [(&str, &[&str]); 19] = [
+    let mistakes: [(&str, &[&str]); _] = [
         ("source.sidekick = { url = \"redis://x\" }", &["`sidekick`", "did you mean `sidekiq`?"]),
         ("source.sidekiq = { uri = \"redis://x\" }", &["did you mean `url`?"]),
         ("source = { sidekiq = { url = \"redis://x\" }, rq = { url = \"redis://x\" } }", &["one queue store"]),
@@ -122,8 +122,20 @@ fn each_mistake_in_a_service_names_its_line_and_its_cure() {
         ("min = 6", &["`min` (6) is above `max` (5)"]),
         ("min = -1", &["a whole number, 0 or more"]),
         ("objective = 99", &["write 0.99 for 99%"]),
-        ("queues = \"default\"", &["expected a list"]),
+        ("queues = \"default\"", &["expected a list", "[\"one\", \"two\"]"]),
+        ("min = \"2\"", &["without quotes"]),
+        ("source.sidekiq = \"${REDIS_URL}\"", &["expected a table, not a string", "in braces"]),
+        ("platform = \"heroku\"", &["needs settings", "platform.heroku = {"]),
+        ("source.agent = { token = \"$A_LONG_NAME_FOR_THE_AGENT_TOKEN\" }", &["write ${NAME}"]),
+        ("boot = “30s”", &["U+201C"]),
+        ("boot =\u{a0}\"30s\"", &["U+00A0"]),
+        (
+            "rule.band = { low = \"1s\", high = \"5s\" }\nsource.resque.url = \"redis://x\"",
+            &["use `auto` or `backlog`"],
+        ),
         ("queues = []", &["no queue"]),
+        (&format!("queues = [\"{}\"]", "q".repeat(257)), &["up to 1000 names of 256 bytes"]),
+        (&format!("queues = {:?}", Vec::from_iter((0..1001).map(|n| format!("q{n}")))), &["up to 1000 names"]),
         ("protect = [\"live\"]", &["no other service `live`"]),
         ("uses = { db = 1 }", &["no budget `db`"]),
         ("gate = { name = \"jobs\", cluster = \"blue\" }", &["no gate `jobs`"]),
@@ -137,6 +149,10 @@ fn each_mistake_in_a_service_names_its_line_and_its_cure() {
     assert_refused("[service.a]\nkind = \"web\"\nmax = 2", 1, &["missing key `max_wait`"]);
     assert_refused("[service.a]\nkind = \"web\"\nmax_wait = \"1s\"", 1, &["missing key `max`"]);
     assert_refused(&worker("a", "min = 0").replace("worker", "web"), 5, &["cannot go to zero"]);
+    let reads_jobs = worker("a", "source.sidekiq.url = \"redis://x\"").replace("worker", "web");
+    assert_refused(&reads_jobs, 5, &["set kind = \"worker\""]);
+    assert_refused(&worker("a", "").replace("max = 5", "max = 100001"), 4, &["from 1 to 100000"]);
+    assert_refused(&worker(&"a".repeat(101), ""), 1, &["cannot be used as a name"]);
     assert_refused(&worker("\"a/b\"", ""), 1, &["cannot be used as a name"]);
     assert_refused("[services.a]", 1, &["did you mean `service`?"]);
 }

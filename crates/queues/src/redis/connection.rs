@@ -176,6 +176,10 @@ impl Links {
                 return Ok(replies);
             }
             Ok(Err(error)) => explain(&error, node),
+            // A Redis without TLS takes a handshake for the start of a command, and waits for the rest.
+            Err(_) if node.tls.is_some() => {
+                format!("no whole reply within {limit:?} (if it does not speak TLS, start `url` with redis://)")
+            }
             Err(_) => format!("no whole reply within {limit:?}"),
         };
         Err(Error(format!("cannot read Redis at {}:{}: {failure}", node.host, node.port)))

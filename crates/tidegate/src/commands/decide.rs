@@ -1,14 +1,14 @@
 //! `tidegate decide`.
 
+mod input;
+
 use crate::options::ConfigFile;
-use anyhow::{Context, bail};
-use serde::{Deserialize, Serialize};
+use anyhow::Context;
+use input::{LONGEST_LINE, Line, Reader};
+use serde::Serialize;
 use std::io::{BufRead, Read, Write};
 use std::process::ExitCode;
-use tidegate_policy::{Observation, Policy, Settings, State};
-
-/// Many times the largest snapshot.
-const LONGEST_LINE: u64 = 1 << 20;
+use tidegate_policy::{Decision, Policy};
 
 /// Answer each observation on standard input with the policy's target
 ///
@@ -23,11 +23,6 @@ pub struct Args {
     config: ConfigFile,
 }
 
-#[derive(Deserialize)]
-struct Snapshot {
-    snapshot: State,
-}
-
 #[derive(Serialize)]
 struct Answer {
     at: serde_json::Number,
@@ -39,48 +34,30 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let settings = args.config.load()?.service(&args.service)?.policy_settings();
     let mut policy = Policy::new(settings.clone());
     let (mut input, mut output) = (std::io::stdin().lock(), std::io::stdout().lock());
-    let mut line = String::new();
+    let (mut reader, mut line) = (Reader::default(), Vec::new());
     for number in 1_u64.. {
         line.clear();
         let at_line = || format!("line {number} of the input");
-        if (&mut input).take(LONGEST_LINE).read_line(&mut line).with_context(at_line)? == 0 {
+        if (&mut input).take(LONGEST_LINE).read_until(b'\n', &mut line).with_context(at_line)? == 0 {
             break;
         }
-        if let Some(answer) = step(&mut policy, &settings, &line).with_context(at_line)? {
-            let answer = serde_json::to_string(&answer)? + "\n";
-            output
-                .write_all(answer.as_bytes())
-                .and_then(|()| output.flush())
-                .unwrap_or_else(|error| crate::output::stop(&error));
+        let doubt =
+            |text: &str| _ = writeln!(std::io::stderr(), "warning: {}: {}", at_line(), crate::output::plain(text));
+        match reader.read(&line, doubt).with_context(at_line)? {
+            Line::Blank => {}
+            Line::Snapshot(state) => policy = Policy::restore(settings.clone(), *state),
+            Line::Observation(observation) => {
+                let answer = serde_json::to_string(&answer(&policy.decide(&observation))?)? + "\n";
+                let written = output.write_all(answer.as_bytes()).and_then(|()| output.flush());
+                written.unwrap_or_else(|error| crate::output::stop(&error));
+            }
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn step(policy: &mut Policy, settings: &Settings, line: &str) -> anyhow::Result<Option<Answer>> {
-    if line.len() as u64 >= LONGEST_LINE {
-        bail!("it is longer than {} MiB", LONGEST_LINE >> 20);
-    }
-    let line = line.trim_start_matches('\u{feff}').trim();
-    if line.is_empty() {
-        return Ok(None);
-    }
-    let observation: Observation = match serde_json::from_str(line) {
-        Ok(observation) => observation,
-        Err(_) if line.contains("\"snapshot\"") => {
-            *policy = Policy::restore(settings.clone(), serde_json::from_str::<Snapshot>(line)?.snapshot);
-            return Ok(None);
-        }
-        Err(error) => {
-            let fault = error.to_string().replace(" at line 1 ", " at ");
-            bail!(
-                "{fault}; an observation is one JSON object, such as {{\"at\":1799020812,\"replicas\":4,\"waiting\":120}}"
-            )
-        }
-    };
-    observation.validate()?;
-    let decision = policy.decide(&observation);
+fn answer(decision: &Decision) -> anyhow::Result<Answer> {
     let whole = (decision.at.fract() == 0.0).then(|| (decision.at as i64).into());
     let at = whole.or(serde_json::Number::from_f64(decision.at)).context("`at` is not a time")?;
-    Ok(Some(Answer { at, target: decision.target, reason: decision.to_string() }))
+    Ok(Answer { at, target: decision.target, reason: decision.to_string() })
 }

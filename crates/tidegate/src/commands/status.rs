@@ -2,7 +2,7 @@
 
 use crate::client::Server;
 use crate::options::Format;
-use crate::output::{seconds, table};
+use crate::output::{plain, seconds, table};
 use crate::say;
 use std::process::ExitCode;
 use tidegate_control::ServiceStatus;
@@ -21,7 +21,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut services: Vec<ServiceStatus> = crate::runtime().block_on(args.server.get(&["services"]))?;
     services.sort_by_key(|service| service.state);
     let header = ["SERVICE", "STATE", "REPLICAS", "READY", "TARGET", "LIMITS", "WAITING", "WAIT", "PROMISE"];
-    args.format.print(&services, || say!("{}", table(header, services.iter().map(row))))
+    args.format.print(&services, || {
+        say!("{}", table(header, services.iter().map(row)));
+        let notes: Vec<String> = services.iter().flat_map(notes).collect();
+        if !notes.is_empty() {
+            say!("\n{}", notes.join("\n"));
+        }
+    })
+}
+
+fn notes(service: &ServiceStatus) -> impl Iterator<Item = String> {
+    let problems = service.problems.iter().map(|problem| ("problem", &problem.message));
+    let all = problems.chain(service.warnings.iter().map(|warning| ("warning", warning)));
+    all.map(|(label, text)| format!("{label}: {}: {}", service.name, plain(text)))
 }
 
 fn row(service: &ServiceStatus) -> [String; 9] {

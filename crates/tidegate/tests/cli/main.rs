@@ -3,7 +3,7 @@
 use serde_json::Value;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Output, Stdio};
-use tidegate_testkit::{Redis, Signal, Tidegate, free_port, http};
+use tidegate_testkit::{Redis, Signal, Tidegate, free_port, http, wait_until};
 
 const TIDEGATE: &str = env!("CARGO_BIN_EXE_tidegate");
 const WORKER: &str = "[service.worker]\nkind = \"worker\"\nmax_wait = \"30s\"\nmin = 0\nmax = 10\n";
@@ -42,9 +42,14 @@ fn decide_answers_each_line_before_it_reads_the_next() {
 #[test]
 fn decide_reads_a_file_as_editors_save_it() {
     let clean = decide(LINES);
-    for saved in
-        [format!("\u{feff}{LINES}"), LINES.replace('\n', "\r\n"), LINES.replace('\n', "\n \n"), LINES.trim().into()]
-    {
+    for saved in [
+        format!("\u{feff}{LINES}"),
+        LINES.replace('\n', "\r\n"),
+        LINES.replace('\n', "\n \n"),
+        LINES.trim().into(),
+        LINES.to_uppercase(),
+        LINES.replace(":120,", ":120.0,"),
+    ] {
         assert_eq!(decide(&saved), clean, "{saved:?}");
     }
 }
@@ -53,7 +58,8 @@ fn decide_reads_a_file_as_editors_save_it() {
 fn decide_stops_at_a_bad_line_and_names_it() {
     let long = "x".repeat(2 << 20);
     let faults = [
-        (r#"{"at":1799020814}"#, "missing field `replicas`"),
+        (r#"{"at":1799020814}"#, "missing key `replicas`"),
+        (r#"{"at":1799020814,"replicas":1,"waiting":"n/a"}"#, "waiting: invalid type"),
         (r#"{"at":1799020814000,"replicas":1}"#, "not milliseconds"),
         (r#"{"at":1799020814,"replicas":1,"wait_ms":-1}"#, "`wait_ms`"),
         ("at,replicas", "one JSON object"),
@@ -64,6 +70,27 @@ fn decide_stops_at_a_bad_line_and_names_it() {
         assert_eq!((status.code(), text(&stdout).lines().count()), (Some(1), 2));
         assert!(text(&stderr).contains("line 3") && text(&stderr).contains(words), "{}", text(&stderr));
     }
+}
+
+#[test]
+fn decide_warns_once_of_a_misspelt_field_and_of_lines_out_of_order() {
+    let input: String =
+        [3, 2, 1].map(|at| format!("{{\"at\":{at},\"replicas\":1,\"wating\":9,\"target\":1}}\n")).concat();
+    let Output { status, stdout, stderr } = decide(&input);
+    assert_eq!((status.code(), text(&stdout).lines().count()), (Some(0), 3));
+    let warnings: Vec<_> = text(&stderr).lines().collect();
+    assert!(matches!(warnings[..], [a, b] if a.contains("`wating`") && b.contains("oldest first")), "{warnings:?}");
+}
+
+#[test]
+fn the_config_may_be_named_before_the_command_and_must_be_utf_8() {
+    let tidegate = Tidegate::new(TIDEGATE, "");
+    std::fs::write(tidegate.folder().join("other.toml"), WORKER).unwrap();
+    for flag in [&["--config", "other.toml"][..], &["--config=other.toml"]] {
+        assert_eq!(tidegate.run(&[flag, &["check", "--offline"]].concat()), "other.toml is valid, with 1 service\n");
+    }
+    std::fs::write(tidegate.folder().join("tidegate.toml"), b"\xff\xfe#\0").unwrap();
+    assert!(text(&tidegate.command(&["check"]).output().unwrap().stderr).contains("it is not UTF-8"));
 }
 
 #[test]
@@ -92,6 +119,14 @@ fn check_fails_on_a_store_or_a_program_that_is_not_there() {
 }
 
 #[test]
+fn check_says_when_a_redis_may_not_speak_tls() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let source = format!("source.sidekiq.url = \"rediss://{}\"", silent.local_addr().unwrap());
+    let said = Tidegate::new(TIDEGATE, &format!("{WORKER}{source}")).command(&["check"]).output().unwrap().stdout;
+    assert!(text(&said).contains("start `url` with redis://"), "{}", text(&said));
+}
+
+#[test]
 fn without_an_admin_token_the_api_is_locked_and_the_log_says_what_to_set() {
     let mut tidegate = Tidegate::new(TIDEGATE, WORKER);
     tidegate.start_as(tidegate.command(&["serve", "--log-format", "json"]).env_remove("TIDEGATE_ADMIN_TOKEN"));
@@ -109,6 +144,17 @@ fn status_lists_the_services_and_says_how_to_reach_a_server() {
     assert!(tidegate.run(&["status"]).lines().nth(1).unwrap().starts_with("worker "));
     let refused = tidegate.command(&["status"]).env("TIDEGATE_TOKEN", "wrong").output().unwrap();
     assert!(text(&refused.stderr).contains("check TIDEGATE_TOKEN"));
+    for (url, words) in [("127.0.0.1:1".into(), "start with http://"), (tidegate.url() + "/api/x", "the agents' URL")] {
+        let said = tidegate.command(&["status"]).env("TIDEGATE_URL", url).output().unwrap().stderr;
+        assert!(text(&said).contains(words), "{}", text(&said));
+    }
+}
+
+#[test]
+fn status_says_what_is_wrong() {
+    let redis = Redis::start();
+    let tidegate = Tidegate::serve(TIDEGATE, &format!("{WORKER}source.sidekiq.url = \"{}\"", redis.url()));
+    wait_until("a warning", 60, || tidegate.run(&["status"]).contains("\nwarning: worker: Redis has none of"));
 }
 
 #[test]
