@@ -14,7 +14,7 @@ use tidegate_cluster::Cluster;
 use tidegate_config::{Config, Service};
 use tidegate_fleet::{Fleet, Fleets};
 use tidegate_gatekeeper::Gates;
-use tidegate_ingest::{Report, WebService, route_web};
+use tidegate_ingest::Report;
 use tidegate_store::{Document, Mirror, Store};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
@@ -235,14 +235,9 @@ impl Control {
 
     /// Gives a report to the services that it concerns, on whichever nodes they run. It never waits.
     pub fn deliver(&self, audience: &Audience, report: &Report) -> Receipt {
-        let web = audience.web.iter().map(|(desk, dyno)| WebService { name: &desk.name, dyno_prefix: dyno.as_deref() });
-        let routed = route_web(&report.sender.replica, web).map(|index| &audience.web[index].0);
-        let is_routed = |desk| routed.is_some_and(|routed| Arc::ptr_eq(routed, desk));
-        let web = audience
-            .web
-            .iter()
-            .map(|(desk, _)| (desk, is_routed(desk)))
-            .filter(|(_, routed)| *routed || report.has_exception());
+        let routed = audience.routes.find(&report.sender.replica).map(|index| &audience.web[index]);
+        let web = if report.has_exception() { &audience.web[..] } else { routed.map_or(&[][..], std::slice::from_ref) };
+        let web = web.iter().map(|desk| (desk, routed.is_some_and(|routed| Arc::ptr_eq(routed, desk))));
         let mut delivered = true;
         let workers = if report.concerns_workers() { &audience.workers[..] } else { &[] };
         for (desk, takes_web_rows) in web.chain(workers.iter().map(|desk| (desk, false))) {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use tidegate_alerts::Forwarder;
 use tidegate_config::{Config, Queues, Service};
 use tidegate_guards::budget::Budgets;
+use tidegate_ingest::{WebRoutes, WebService};
 use tidegate_policy::Kind;
 
 /// The services that share an agent token.
 #[derive(Default)]
 pub struct Audience {
-    /// Each with its dyno prefix, if it has one.
-    pub(crate) web: Vec<(Arc<Desk>, Option<String>)>,
+    pub(crate) web: Vec<Arc<Desk>>,
+    pub(crate) routes: WebRoutes,
     pub(crate) workers: Vec<Arc<Desk>>,
     /// Passes stock reports on to where the agents sent them before.
     pub forwarder: Option<Forwarder>,
@@ -24,7 +25,10 @@ pub fn audiences(config: &Config, desks: &BTreeMap<String, Arc<Desk>>) -> HashMa
         let Some(agent) = &service.source.agent else { continue };
         let audience = by_token.entry(agent.token.expose().into()).or_default();
         match service.kind {
-            Kind::Web => audience.web.push((desks[name].clone(), agent.dyno.clone())),
+            Kind::Web => {
+                audience.web.push(desks[name].clone());
+                audience.routes.add(WebService { name, dyno_prefix: agent.dyno.as_deref() });
+            }
             Kind::Worker => audience.workers.push(desks[name].clone()),
         }
         audience.forwarder = audience.forwarder.take().or_else(|| Forwarder::new(agent.forward_to.as_ref()?).ok());

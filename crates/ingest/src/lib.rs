@@ -1,7 +1,7 @@
 //! Turns agents' reports into tidegate's signals. Nothing here does I/O or reads a clock: times are Unix seconds.
 //!
 //! Any node [`parse`]s a body into a small [`Report`]. The node that decides offers it to the [`Inbox`] of the web
-//! service that [`route_web`] picks, and to that of every worker service on the token.
+//! service that [`WebRoutes`] finds, and to that of every worker service on the token.
 
 mod agents;
 mod endpoint;
@@ -21,7 +21,7 @@ pub use inbox::{Accepted, Inbox, Totals};
 pub use jobs::JobReporter;
 pub use parse::parse;
 pub use report::{Report, Sender};
-pub use route::{WebService, route_web};
+pub use route::{WebRoutes, WebService};
 pub use tidegate_wire::compact::Software;
 pub use tidegate_wire::stock::Error as ParseError;
 pub use web::WebSignals;

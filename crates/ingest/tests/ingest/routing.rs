@@ -1,8 +1,10 @@
 use std::time::Duration;
-use tidegate_ingest::{Endpoint, WebService, route_web};
+use tidegate_ingest::{Endpoint, WebRoutes, WebService};
 
 fn route(replica: &str, services: &[(&str, Option<&str>)]) -> Option<usize> {
-    route_web(replica, services.iter().map(|&(name, dyno_prefix)| WebService { name, dyno_prefix }))
+    let mut routes = WebRoutes::default();
+    services.iter().for_each(|&(name, dyno_prefix)| routes.add(WebService { name, dyno_prefix }));
+    routes.find(replica)
 }
 
 #[test]
