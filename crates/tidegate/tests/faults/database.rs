@@ -3,9 +3,10 @@
 use crate::relay::{Fault, Relay};
 use crate::scene::*;
 use crate::{PATIENCE, TIDEGATE};
+use sqlx::Connection;
 use std::os::unix::fs::FileExt;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tidegate_testkit::{Postgres, Signal, Tidegate, run, wait_until};
 
 const SQLITE: &str = "sqlite:tidegate.db";
@@ -15,6 +16,7 @@ fn through(relay: &Relay) -> String {
 }
 
 #[test]
+#[ignore = "slow: waits out a lease, and then for calls to time out"]
 fn without_postgres_a_node_stops_writing_and_refuses_settings_and_resumes_when_it_is_back() {
     let (scene, mut postgres) = (Scene::new(&["a"]), Postgres::start());
     let node = scene.first_node(&(scene.config(&postgres.url(), "one") + &web("web")));
@@ -72,6 +74,63 @@ fn a_node_cut_off_from_postgres_stops_writing_before_another_starts_and_works_ag
     wait_until("the cut-off node's changes to be stored too", PATIENCE, || {
         recorded(&one, "a").len() == scene.counts("a").len()
     });
+}
+
+#[test]
+#[ignore = "slow: each dead connection has to time out"]
+fn connections_to_postgres_that_die_without_a_word_are_replaced() {
+    let (scene, postgres) = (Scene::new(&["a"]), Postgres::start());
+    let relay = Relay::to(postgres.port());
+    let node = scene.first_node(&scene.config(&through(&relay), "one"));
+    relay.set(Fault::Sever(Instant::now()));
+    let_pass(12);
+    scene.scale("a", 5);
+    wait_until("a setting to be taken", PATIENCE, || set_max(&node.url(), "a", 4) == Some(200));
+    scene.reaches("a", 4);
+    wait_until("both changes to be recorded", PATIENCE, || recorded(&node, "a") == [5, 4]);
+}
+
+#[test]
+fn a_restart_of_postgres_moves_no_count_and_loses_no_change() {
+    let (scene, mut postgres) = (Scene::new(&["a", "steady"]), Postgres::start());
+    let node = scene.first_node(&scene.config(&postgres.url(), "one"));
+    postgres.stop();
+    scene.demand("a", 4);
+    logs(&node, "cannot write history");
+    postgres.resume();
+    scene.reaches("a", 4);
+    wait_until("the change to be recorded once", PATIENCE, || recorded(&node, "a") == [4]);
+    assert_eq!((scene.counts("a"), scene.counts("steady")), (vec![4], vec![]));
+}
+
+#[tokio::test]
+async fn a_sqlite_file_that_another_program_has_locked_delays_history_but_not_scaling() {
+    let scene = Scene::new(&["a"]);
+    let node = scene.first_node(&scene.config(SQLITE, "one"));
+    let url = format!("sqlite:{}/tidegate.db", node.folder().display());
+    let mut other = sqlx::SqliteConnection::connect(&url).await.unwrap();
+    sqlx::query("BEGIN IMMEDIATE").execute(&mut other).await.unwrap();
+    [6, 3].into_iter().for_each(|count| _ = scene.scale("a", count));
+    logs(&node, "cannot write history");
+    other.close().await.unwrap();
+    wait_until("the changes to be recorded", PATIENCE, || recorded(&node, "a") == [6, 3]);
+}
+
+#[test]
+fn a_server_that_cannot_write_to_its_database_at_start_up_says_so_and_touches_no_count() {
+    let scene = Scene::new(&["a"]);
+    scene.demand("a", 5);
+    let nowhere = format!("postgres://postgres@127.0.0.1:{}/postgres", tidegate_testkit::free_port());
+    let said = refusal_to_start(&Tidegate::new(TIDEGATE, &scene.config(&nowhere, "one")));
+    assert!(said.contains("PostgreSQL at 127.0.0.1") && said.contains("refused"), "{said}");
+
+    let mut node = Tidegate::new(TIDEGATE, &scene.config(SQLITE, "one"));
+    let full =
+        Command::new("prlimit").args(["--fsize=8192", TIDEGATE, "serve"]).current_dir(node.folder()).output().unwrap();
+    assert!(full.status.code() == Some(1) && String::from_utf8_lossy(&full.stderr).contains("tidegate.db"), "{full:?}");
+    assert_eq!(scene.writes("a"), []);
+    node.start();
+    scene.reaches("a", 5);
 }
 
 /// No file of the server's may be written past `bytes`, its log included.

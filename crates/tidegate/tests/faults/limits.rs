@@ -122,6 +122,23 @@ fn a_token_that_fills_its_share_of_memory_is_refused_and_no_other_is() {
 }
 
 #[test]
+#[ignore = "slow: takes over 20,000 calls"]
+fn a_token_past_its_rate_is_refused_and_no_other_is() {
+    // On a clock that runs a twentieth as fast, even a slow machine can call too often.
+    let mut node = Tidegate::new(TIDEGATE, &(web("noisy") + &web("quiet")));
+    let mut command = Command::new("faketime");
+    node.start_as(command.args(["-m", "-f", "+0 x0.05", TIDEGATE, "serve"]).current_dir(node.folder()));
+    let (mut noisy, calls) = (Client::sending(&node, ""), post("v2/reports", "").repeat(100));
+    let replies = (0..10_000).flat_map(|_| {
+        noisy.send(&calls);
+        [(); 100].map(|()| noisy.reply())
+    });
+    let (taken, (status, words)) = replies.enumerate().find(|(_, (status, _))| *status != 200).unwrap();
+    assert!(taken >= 20_000 && status == 429 && words.contains("10000 calls a second"), "{taken}: {status} {words}");
+    assert_eq!(report(&node, "quiet", 1), 200);
+}
+
+#[test]
 fn large_reports_on_one_token_hold_up_neither_another_token_nor_its_loop() {
     let node = capped("1000");
     let large = post("v2/reports", &"1.0,1.0,,\n".repeat(400_000));

@@ -32,9 +32,13 @@ fn two_nodes_share_the_services_and_one_that_stops_hands_over_without_waiting_fo
         }
     }
 
+    let stopped = Instant::now();
     assert!(one.stop(Signal::TERM).success());
+    ["a", "b"].into_iter().for_each(|name| scene.demand(name, 3));
+    ["a", "b"].into_iter().for_each(|name| scene.reaches(name, 3));
+    println!("from TERM to the successor's writes: {:.1?}", stopped.elapsed());
     for name in ["a", "b"] {
-        assert_eq!(scene.scale(name, 3), "two");
+        assert_eq!(scene.drivers(name).last().unwrap(), "two");
         assert_eq!(scene.counts(name), [4, 3]);
         wait_until("both changes to be recorded once", PATIENCE, || recorded(&two, name) == [4, 3]);
     }
@@ -57,6 +61,17 @@ fn any_node_takes_any_report_and_each_counts_once() {
             assert_eq!(state["totals"]["requests"], 20);
         }
     }
+
+    // One of the two services runs on the other node.
+    let delays = ["a", "b"].map(|name| {
+        let sent = tidegate_testkit::now();
+        assert_eq!(report(&nodes[0], name, 99), 200);
+        let heard = |state: &serde_json::Value| {
+            state["agents"].as_array().unwrap().iter().find(|agent| agent["pid"] == 99)?["last_seen"].as_f64()
+        };
+        heard(&nodes[0].wait_for(name, "one more report", PATIENCE, |state| heard(state).is_some())).unwrap() - sent
+    });
+    println!("from a report to the deciding node, in seconds: {delays:.2?}");
 }
 
 #[test]
@@ -142,7 +157,6 @@ fn a_rolling_restart_with_a_changed_config_changes_each_count_once() {
     for node in &mut nodes {
         assert!(node.stop(Signal::TERM).success());
         shared_as(&postgres, &[3, 3]);
-        scene.heroku.world().requests.retain(|request| request.is_write);
         node.write_config(&config("new").replace("max = 9", "min = 4\nmax = 9"));
         node.start();
         shared_as(&postgres, &[2, 2, 2]);

@@ -4,7 +4,7 @@ use std::io::{Read, Result, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread::{sleep, spawn};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What becomes of whatever tidegate sends.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +13,8 @@ pub enum Fault {
     Delay(Duration),
     /// It is kept until the fault ends.
     Hang,
+    /// Connections that were made before this moment hang for good, as when a server fails over to another address.
+    Sever(Instant),
     /// The next `PATCH` turns this into [`Fault::Holding`].
     HoldNextWrite,
     /// One request is kept until the fault ends, and all others pass.
@@ -52,7 +54,7 @@ impl Relay {
 }
 
 fn carry(mut client: &TcpStream, server: u16, fault: &Mutex<Fault>) -> Result<()> {
-    let mut server = TcpStream::connect(("127.0.0.1", server))?;
+    let (mut server, made) = (TcpStream::connect(("127.0.0.1", server))?, Instant::now());
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut replies, mut back) = (server.try_clone()?, client.try_clone()?);
     spawn(move || std::io::copy(&mut replies, &mut back).and(back.shutdown(Shutdown::Write)));
@@ -70,11 +72,12 @@ fn carry(mut client: &TcpStream, server: u16, fault: &Mutex<Fault>) -> Result<()
                 *fault.lock().unwrap() = Fault::Holding;
                 outlast(Fault::Holding);
             }
+            Fault::Sever(at) if made < at => continue,
             Fault::Reset => break,
             Fault::Garbage => return client.write_all(b"\xff\x00<html>\r\n"),
             Fault::Trickle => return endless(client, b"x", Duration::from_millis(100)),
             Fault::Flood => return endless(client, &[b'x'; 1 << 16], Duration::ZERO),
-            Fault::None | Fault::HoldNextWrite | Fault::Holding => {}
+            Fault::None | Fault::Sever(_) | Fault::HoldNextWrite | Fault::Holding => {}
         }
         server.write_all(&buffer[..size])?;
     }
