@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tidegate_fleet::{FleetState, OutsideChange};
 use tidegate_store::ChangeRecord;
 
-/// How long a removed replica is taken to drain where neither that nor the grace period can be seen.
+/// How long a removed replica is taken to drain where the grace period is unknown, or until the platform shows it.
 const ASSUMED_DRAIN: f64 = 30.0;
 /// An order may be applied after later ones have replaced it, but not after this many.
 const ORDERS_KEPT: usize = 4;
@@ -56,7 +56,9 @@ impl Ledger {
         let to = target.status.replicas;
         let from = self.count.replace(to).filter(|&from| from != to)?;
         if from > to {
-            self.removed.push((from - to, at + target.grace().unwrap_or(ASSUMED_DRAIN)));
+            // A grace period of an hour must not hold a budget for replicas that are seen to be gone.
+            let longest = if target.status.shows_draining { ASSUMED_DRAIN } else { f64::INFINITY };
+            self.removed.push((from - to, at + target.grace().unwrap_or(ASSUMED_DRAIN).min(longest)));
         }
         let ordered = self.orders.iter().position(|order| order.to == to);
         let ours = ordered.and_then(|index| self.orders.drain(..=index).next_back());

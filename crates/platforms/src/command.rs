@@ -69,8 +69,7 @@ pub struct Programs {
 struct Report {
     replicas: u32,
     ready: Option<u32>,
-    #[serde(default)]
-    draining: u32,
+    draining: Option<u32>,
     #[serde(default)]
     deploying: bool,
     /// Listing them says that `set` honours `TIDEGATE_REMOVE_FIRST`.
@@ -157,7 +156,8 @@ fn parse(printed: &str) -> Option<Status> {
     let can_choose = members.is_some();
     let member = |id: String| (!id.contains(char::is_control)).then(|| Replica { id, ready: true, pids: Vec::new() });
     let members = members.into_iter().flatten().map(member).collect::<Option<_>>()?;
-    Some(Status { replicas, ready, draining, deploying, members, can_choose, ..Status::default() })
+    let (draining, shows_draining) = (draining.unwrap_or(0), draining.is_some());
+    Some(Status { replicas, ready, draining, shows_draining, deploying, members, can_choose, ..Status::default() })
 }
 
 /// Exit codes mean what they do in `sysexits.h`.

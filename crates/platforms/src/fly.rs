@@ -149,6 +149,7 @@ impl Platform for Fly {
         let mut status = Status {
             replicas: running.len() as u32,
             draining: pool.iter().filter(|machine| machine.is_stopping()).count() as u32,
+            shows_draining: true,
             deploying: releases.len() > 1 || pool.iter().any(Machine::is_updating),
             can_choose: true,
             grace: pool.iter().map(|machine| machine.grace().unwrap_or(DEFAULT_GRACE)).min(),

@@ -154,6 +154,7 @@ impl Platform for Kubernetes {
                     let counted = status.ready;
                     status.list(pods.iter().map(|pod| Replica::new(&pod.metadata.name, pod.is_ready())));
                     (status.ready, status.draining) = (counted.or(status.ready), leaving.len() as u32);
+                    status.shows_draining = true;
                     status.can_choose = self.can_choose().await;
                 }
             }

@@ -126,6 +126,8 @@ pub struct Status {
     pub ready: Option<u32>,
     /// Replicas that were removed and are still finishing their work, where that can be seen.
     pub draining: u32,
+    /// `draining` holds every such replica until it has ended.
+    pub shows_draining: bool,
     pub deploying: bool,
     /// The replicas that count towards `replicas`, where the platform lists them.
     pub members: Vec<Replica>,

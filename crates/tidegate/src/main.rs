@@ -75,32 +75,32 @@ fn main() -> ExitCode {
     #[allow(deprecated, reason = "the only provider that builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let is_quivr = std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with("quivr-autoscaler"));
-    let result =
-        match if is_quivr { Command::Quivr(quivr::Args::default()) } else { Cli::parse_from(arguments()).command } {
-            Command::Demo(args) => demo::run(args),
-            Command::Init(args) => init::run(args),
-            Command::Connect(args) => connect::run(args),
-            Command::Check(args) => check::run(args),
-            Command::Serve(args) => serve::run(args),
-            Command::Status(args) => status::run(args),
-            Command::Explain(args) => explain::run(args),
-            Command::History(args) => history::run(args),
-            Command::Set(args) => set::run(args),
-            Command::Pin(args) => pin::run(args),
-            Command::Pause(args) => pause::pause(args),
-            Command::Resume(args) => pause::resume(args),
-            Command::Reload(args) => reload::run(args),
-            Command::Alert(args) => alert::run(args),
-            Command::Token(args) => token::run(args),
-            Command::Gate(args) => gate::run(args),
-            Command::Simulate(args) => simulate::run(args),
-            Command::Decide(args) => decide::run(args),
-            Command::Export(args) => export::run(args),
-            Command::Db(args) => db::run(args),
-            Command::Quivr(args) => quivr::run(args),
-            Command::Schema(args) => reference::schema(args),
-            Command::Completions(args) => reference::completions(args),
-        };
+    let command = if is_quivr { Command::Quivr(quivr::Args::default()) } else { Cli::parse_from(arguments()).command };
+    let result = match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Connect(args) => connect::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::History(args) => history::run(args),
+        Command::Set(args) => set::run(args),
+        Command::Pin(args) => pin::run(args),
+        Command::Pause(args) => pause::pause(args),
+        Command::Resume(args) => pause::resume(args),
+        Command::Reload(args) => reload::run(args),
+        Command::Alert(args) => alert::run(args),
+        Command::Token(args) => token::run(args),
+        Command::Gate(args) => gate::run(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Decide(args) => decide::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Db(args) => db::run(args),
+        Command::Quivr(args) => quivr::run(args),
+        Command::Schema(args) => reference::schema(args),
+        Command::Completions(args) => reference::completions(args),
+    };
     result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
         ExitCode::FAILURE

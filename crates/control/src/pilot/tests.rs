@@ -243,6 +243,21 @@ fn a_budget_counts_replicas_that_are_still_draining() {
 }
 
 #[test]
+fn a_budget_is_held_for_a_long_grace_period_only_where_draining_cannot_be_seen() {
+    for (shows_draining, allowed) in [(false, 2), (true, 5)] {
+        let mut rig =
+            Rig::new(4, &[SIDEKIQ, "interruptible = true", "uses = { db = 10 }", "[budget.db]", "limit = 50"]);
+        (rig.facts.hosted, rig.facts.grace) = (true, Some(Duration::from_secs(3600)));
+        rig.platform().shows_draining = shows_draining;
+        rig.read(waiting(40));
+        rig.platform().replicas = 1;
+        rig.read(waiting(10));
+        rig.at += 60.0;
+        assert_eq!(rig.read(waiting(90)).status.count, allowed);
+    }
+}
+
+#[test]
 fn a_source_that_cannot_see_running_jobs_or_a_named_queue_is_a_standing_warning() {
     let mut rig = Rig::new(1, &[SIDEKIQ, r#"queues = ["default", "lo"]"#]);
     let blind = QueueReading { busy: None, ..queue(20, 0) };
