@@ -102,7 +102,9 @@ pub fn render(path: &str, text: &str, diagnostics: &[Diagnostic], variables: &[(
             .elements(diagnostic.help.iter().map(|help| Level::HELP.message(scrub(help))));
         Renderer::plain().render(&[group])
     };
-    let mut shown: Vec<String> = diagnostics.iter().take(MOST_SHOWN).map(show).collect();
+    let mut diagnostics: Vec<&Diagnostic> = diagnostics.iter().collect();
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.start));
+    let mut shown: Vec<String> = diagnostics.iter().copied().take(MOST_SHOWN).map(show).collect();
     if diagnostics.len() > MOST_SHOWN {
         shown.push(format!("and {} more", diagnostics.len() - MOST_SHOWN));
     }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -78,7 +79,9 @@ impl Config {
         if !expander.faults.is_empty() {
             return Err(refuse(&expander.faults));
         }
-        let config = Self::deserialize(toml::Deserializer::from(document)).map_err(|error| refuse(&[error.into()]))?;
+        let mut config =
+            Self::deserialize(toml::Deserializer::from(document)).map_err(|error| refuse(&[error.into()]))?;
+        config.services.values_mut().for_each(|service| Arc::make_mut(service).complete());
         let problems = config.problems();
         if problems.is_empty() {
             return Ok(config);

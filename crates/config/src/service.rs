@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use tidegate_gatekeeper::Membership;
 use tidegate_guards::schedule::Schedule;
 use tidegate_platforms::PlatformConfig;
+use tidegate_platforms::local::StopSignal;
 use tidegate_policy::{Kind, Rule, Settings};
+use tidegate_queues::SourceConfig;
 use tidegate_wire::setting::Duration;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -74,6 +76,16 @@ fn default_objective() -> f64 {
 }
 
 impl Service {
+    /// Fills in the defaults that depend on another table.
+    pub(crate) fn complete(&mut self) {
+        // TERM would kill Resque's running job.
+        if let (Some(SourceConfig::Resque(_)), Some(PlatformConfig::Local(local))) =
+            (&self.source.reader, &mut self.platform)
+        {
+            local.stop_signal.get_or_insert(StopSignal::Quit);
+        }
+    }
+
     /// The lowest count that can work, whatever `min` says: nothing wakes a web service, and some platforms have no zero.
     pub fn floor(&self) -> u32 {
         u32::from(self.kind == Kind::Web).max(self.platform.as_ref().map_or(0, |platform| platform.facts("").floor))

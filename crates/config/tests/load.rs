@@ -1,6 +1,8 @@
 //! Files as people write them, and what they are told.
 
 use tidegate_config::{Config, Origin};
+use tidegate_platforms::PlatformConfig;
+use tidegate_platforms::local::StopSignal;
 
 const TOKEN: &str = "0123456789abcdefghijklmn";
 
@@ -218,4 +220,24 @@ fn the_schema_offers_every_source() {
     let schema = Config::json_schema();
     let sources = schema["$defs"]["Sources"]["properties"].as_object().unwrap();
     assert_eq!(sources.len(), tidegate_queues::SourceConfig::NAMES.len() + 1);
+}
+
+#[test]
+fn mistakes_are_listed_in_the_order_of_the_file() {
+    let message = parse(&(worker("z", "boot = \"${FIRST}\"") + &worker("a", "boot = \"${SECOND}\""))).unwrap_err();
+    assert!(message.find("FIRST").unwrap() < message.find("SECOND").unwrap(), "{message}");
+}
+
+#[test]
+fn local_resque_workers_are_stopped_with_the_signal_that_spares_their_job() {
+    let signal = |source: &str, more: &str| {
+        let text =
+            worker("a", &format!("source.{source}.url = \"redis://x\"\nplatform.local.command = [\"work\"]\n{more}"));
+        match &parse(&text).unwrap().services["a"].platform {
+            Some(PlatformConfig::Local(local)) => local.stop_signal.unwrap_or_default(),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!([signal("resque", ""), signal("sidekiq", "")], [StopSignal::Quit, StopSignal::Term]);
+    assert_eq!(signal("resque", "platform.local.stop_signal = \"TERM\""), StopSignal::Term);
 }

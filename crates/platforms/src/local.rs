@@ -32,9 +32,8 @@ pub struct Config {
     pub env: BTreeMap<String, Secret>,
     /// The folder to run in. The default is tidegate's own.
     pub dir: Option<PathBuf>,
-    /// The signal that asks a replica to finish its work and exit.
-    #[serde(default)]
-    pub stop_signal: StopSignal,
+    /// The signal that asks a replica to finish its work and exit: QUIT for Resque, and otherwise TERM.
+    pub stop_signal: Option<StopSignal>,
     /// The time from that signal to KILL.
     #[serde(default = "default_grace")]
     pub grace: Duration,

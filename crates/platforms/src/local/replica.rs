@@ -124,7 +124,7 @@ impl Replica {
         let mut command = config.launch().command(service);
         command.env("TIDEGATE_REPLICA_ID", &self.id).env("TIDEGATE_REPLICA_NUMBER", self.number.to_string());
         command.stdout(writer.try_clone()?).stderr(writer);
-        let stop = Stop { signal: config.stop_signal.into(), grace: config.grace.0 };
+        let stop = Stop { signal: config.stop_signal.unwrap_or_default().into(), grace: config.grace.0 };
         Ok((Arc::new(Group::spawn(command, stop, None)?), relayed))
     }
 }
