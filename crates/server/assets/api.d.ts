@@ -78,7 +78,7 @@ type Point = { at: number } & Record<Figure, number | null>;
 interface Past {
   step: number;
   points: Point[];
-  totals: { seconds: number; peak_replicas: number; work: number };
+  totals: { seconds: number; peak_replicas: number; work: number; counts_work: boolean };
   cost: Record<"replica_hours" | "advised_replica_hours" | "fixed_replica_hours", number> &
     Record<"late_share" | "money" | "fixed_money", Maybe>;
 }

@@ -139,7 +139,8 @@ function tilesOfNow(status) {
 function tilesOfPast({ kind, dry_run }) {
   const { cost, totals } = past && past.totals.seconds > 0 ? past : {};
   const [period, isPriced] = [`last ${RANGES.get(range())}`, typeof cost?.money === "number"];
-  const whole = totals?.work ? `of ${number(totals.work)} ${kind === "web" ? "requests" : "jobs"}` : "of the time";
+  const work = `of ${number(totals?.work)} ${kind === "web" ? "requests" : "jobs"}`;
+  const whole = cost?.late_share === null ? "Needs a wait and a promise" : totals?.counts_work ? work : "of the time";
   const saving = cost?.fixed_replica_hours ? 1 - cost.replica_hours / cost.fixed_replica_hours : 0;
   const fixed = `a fixed fleet of ${totals?.peak_replicas} (${isPriced ? money(cost?.fixed_money) : number(cost?.fixed_replica_hours)})`;
   return [

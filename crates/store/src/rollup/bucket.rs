@@ -42,14 +42,22 @@ pub struct Totals {
     pub late: f64,
     /// The time for which the wait was past `max_wait`, which is known even where work is not counted.
     pub late_seconds: f64,
+    /// The time for which there was a wait to judge and a `max_wait` to judge it by.
+    pub judged_seconds: f64,
+    /// Whether work was counted for nearly all of that time, so that `late` of `work` speaks for the whole.
+    pub counts_work: bool,
 }
 
 impl Totals {
-    /// The share of work that was late, or of time where no work was counted.
+    /// The share of work that was late, or else of time. It is unknown if no wait was judged.
     pub fn late_share(&self) -> Option<f64> {
-        mean(self.late, self.work).or(mean(self.late_seconds, self.seconds)).map(|share| share.min(1.0))
+        let of_time = mean(self.late_seconds, self.judged_seconds)?;
+        Some(if self.counts_work { self.late / self.work } else { of_time }.min(1.0))
     }
 }
+
+/// Counters are unknown for a moment after each start.
+const NEARLY_ALL: f64 = 0.9;
 
 // The figures of a bucket, in their stored order. A gauge is its integral over time, beside the seconds that it was known.
 const SECONDS: usize = 0;
@@ -168,7 +176,10 @@ impl Bucket {
     }
 
     pub fn totals(&self) -> Totals {
+        let judged_seconds = if self.0[MAX_WAIT] > 0.0 { self.0[WAIT + 1] } else { 0.0 };
         Totals {
+            judged_seconds,
+            counts_work: self.0[WORK] > 0.0 && self.0[THROUGHPUT + 1] >= NEARLY_ALL * judged_seconds,
             seconds: self.0[SECONDS],
             replica_seconds: self.0[REPLICAS],
             target_seconds: self.0[TARGET],
@@ -182,4 +193,35 @@ impl Bucket {
 
 fn mean(sum: f64, weight: f64) -> Option<f64> {
     (weight > 0.0).then(|| sum / weight)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A second for each wait and count of finished work.
+    fn late_share(lines: &[(Option<f64>, Option<u64>)], max_wait_ms: Option<f64>) -> Option<f64> {
+        let mut bucket = Bucket::default();
+        for &(wait_ms, completed) in lines {
+            let observation = &Observation { wait_ms, completed, ..Observation::default() };
+            let sample = Sample { observation, target: 1, max_wait_ms, elapsed: Some(1.0) };
+            bucket.hold(&sample, 1.0);
+            bucket.count(&sample);
+        }
+        bucket.totals().late_share()
+    }
+
+    #[test]
+    fn lateness_is_of_work_where_that_was_counted_throughout_and_otherwise_of_time() {
+        let (on_time, late, limit) = (Some(10.0), Some(200.0), Some(100.0));
+        assert_eq!(late_share(&[(on_time, Some(9)), (late, Some(1))], limit), Some(0.1));
+        assert_eq!(late_share(&[(on_time, Some(9)), (late, None)], limit), Some(0.5));
+        assert_eq!(late_share(&[(on_time, None), (late, None), (None, None), (None, None)], limit), Some(0.5));
+    }
+
+    #[test]
+    fn lateness_is_unknown_without_a_wait_or_a_promise() {
+        assert_eq!(late_share(&[(None, Some(9))], Some(100.0)), None);
+        assert_eq!(late_share(&[(Some(200.0), Some(9))], None), None);
+    }
 }
