@@ -1,74 +1,149 @@
-//! What each page of the dashboard asks for, over HTTP, with 200 services that have 90 days of history each.
+//! Start-up, each page and route, and each command of the real binary, with 20 and 200 services that have 90 days of
+//! history each.
+
+#[path = "../tests/dashboard/history.rs"]
+mod history;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 use tidegate_config::Config;
 use tidegate_policy::Observation;
-use tidegate_server::{Options, Server};
 use tidegate_store::{ChangeRecord, Store};
 use tidegate_testkit::bench::{percentile, report};
-use tidegate_testkit::{ADMIN_TOKEN, http, now, run};
-use tokio_util::sync::CancellationToken;
+use tidegate_testkit::{ADMIN_TOKEN, Signal, Tidegate, http, now, run};
 
-const SERVICES: usize = 200;
+const SIZES: [usize; 2] = [20, 200];
 const DAY: f64 = 86_400.0;
-const CALLS: usize = 40;
+/// A call is repeated until it has used this much time, and at least three times.
+const BUDGET: Duration = Duration::from_millis(400);
 
-const REQUESTS: [(&str, &str); 12] = [
-    ("the overview's page", "/"),
-    ("the overview's states", "/v1/overview"),
-    ("the overview's trends", "/v1/overview/trends"),
-    ("a service's page", "/services/s99"),
-    ("a service's state", "/v1/services/s99"),
-    ("charts of 15 minutes", "/v1/services/s99/history?since=15m"),
-    ("charts of a day", "/v1/services/s99/history?since=24h"),
-    ("charts of 7 days", "/v1/services/s99/history?since=7d"),
-    ("charts of 90 days", "/v1/services/s99/history?since=90d"),
-    ("the newest changes", "/v1/services/s99/changes?limit=9"),
-    ("a service's settings", "/v1/services/s99/settings"),
-    ("the audit log", "/v1/audit?limit=51"),
+/// The first is the baseline of the others.
+const ROUTES: &[(&str, &str)] = &[
+    ("GET /readyz", ""),
+    ("GET /", ""),
+    ("GET /services/s9", ""),
+    ("GET /assets/vendor/uPlot.iife.min.js", ""),
+    ("GET /v1/overview", ""),
+    ("GET /v1/overview/trends", ""),
+    ("GET /v1/services", ""),
+    ("GET /v1/services/s9", ""),
+    ("GET /v1/services/s9/history?since=15m", ""),
+    ("GET /v1/services/s9/history?since=24h", ""),
+    ("GET /v1/services/s9/history?since=7d", ""),
+    ("GET /v1/services/s9/history?since=90d", ""),
+    ("GET /v1/services/s9/changes", ""),
+    ("GET /v1/services/s9/settings", ""),
+    ("GET /v1/gates", ""),
+    ("GET /v1/tokens", ""),
+    ("GET /v1/audit", ""),
+    ("GET /metrics", ""),
+    ("GET /openapi.json", ""),
+    ("PATCH /v1/services/s8/settings", r#"{"max": 11}"#),
+    ("PUT /v1/services/s8/pin", r#"{"count": 2, "for": "1h"}"#),
+    ("POST /v1/services/s8/pause", ""),
+    ("POST /v1/reload", ""),
+    ("POST /v1/services/s9/preview", r#"{"max_wait": "1m"}"#),
+];
+
+/// The first is the baseline of the others.
+const COMMANDS: &[&str] = &[
+    "--version",
+    "check",
+    "status",
+    "explain s9",
+    "history s9",
+    "history s9 --figures --since 90d --csv",
+    "set s8 max=10",
+    "pin s8 3 --for 1h",
+    "pause --all",
+    "resume --all",
+    "reload",
+    "token list",
+    "gate status",
+    "export s9",
+    "schema",
+    "completions bash",
+    "simulate s9",
 ];
 
 fn main() {
-    let (runtime, folder) = (tokio::runtime::Runtime::new().unwrap(), tempfile::tempdir().unwrap());
-    let file = folder.path().join("tidegate.db").display().to_string();
-    runtime.block_on(record_one_service(&file));
-    copy_to_the_others(&file);
-
-    let service = |index| {
-        format!("[service.s{index}]\nkind = 'web'\nmax_wait = '1s'\nmax = 9\nsource.agent.token = '{index:024}'\n")
-    };
-    let text = format!("[server]\nlisten = '127.0.0.1:0'\ndatabase = 'sqlite:{file}'\n")
-        + &String::from_iter((0..SERVICES).map(service));
-    let config = Config::parse("the benchmark's configuration", &text, &|_| None).unwrap();
-    let options = Options { config, admin_token: Some(ADMIN_TOKEN.into()), ..Options::default() };
-    let server = runtime.block_on(Server::start(options, CancellationToken::new())).unwrap();
-    let (client, link, url) = (http(), server.sign_in_link(), format!("http://{}", server.address()));
-    runtime.spawn(server.run());
-
-    let signed_in = client.get(link).call().unwrap();
-    let cookie = signed_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
-    let time = |path: &str| {
-        let start = Instant::now();
-        let mut reply = client.get(url.clone() + path).header("cookie", cookie).call().unwrap();
-        let size = reply.body_mut().read_to_vec().unwrap().len();
-        assert_eq!(reply.status(), 200, "{path}");
-        (start.elapsed(), size)
-    };
-    for (what, path) in REQUESTS {
-        let (times, probes): (Vec<Duration>, _) = (0..CALLS).map(|_| (time(path).0, time("/readyz").0)).unzip();
-        let (median, p95, probe) = (percentile(times.clone(), 0.5), percentile(times, 0.95), percentile(probes, 0.5));
-        let beside = format!("p95 {p95:.1?}, {} kB; /readyz: {probe:.1?}", time(path).1.div_ceil(1000));
-        report(&format!("Dashboard, 200 services: {what}"), &format!("{median:.1?}"), &beside, "50 ms");
+    let mut servers = SIZES.map(with_history);
+    compare("start-up, until every service has resumed", servers.each_mut().map(start), "1 s");
+    for (route, body) in ROUTES {
+        let goal = if route.starts_with("GET") { "50 ms" } else { "none" };
+        compare(route, servers.each_ref().map(|server| median(|| call(server, route, body))), goal);
+    }
+    for command in COMMANDS {
+        let arguments = Vec::from_iter(command.split(' '));
+        let took = servers.each_ref().map(|server| median(|| drop(server.run(&arguments))));
+        compare(&format!("tidegate {command}"), took, "none");
     }
 }
 
-/// Ninety days with a change of count every two hours. Roll-ups have the same size whatever the step.
-async fn record_one_service(file: &str) {
-    let (store, end) = (Store::open(&format!("sqlite:{file}")).await.unwrap(), now());
-    let (mut at, mut count) = (end - 90.0 * DAY, 0);
-    store.record_snapshot("s0", at, "{}");
-    while at < end {
+fn compare(what: &str, [small, large]: [Duration; 2], goal: &str) {
+    let beside = format!("{} services: {small:.1?}", SIZES[0]);
+    report(&format!("{} services: {what}", SIZES[1]), &format!("{large:.1?}"), &beside, goal);
+}
+
+fn median(mut call: impl FnMut()) -> Duration {
+    let (begun, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 3 || begun.elapsed() < BUDGET {
+        let start = Instant::now();
+        call();
+        times.push(start.elapsed());
+    }
+    percentile(times, 0.5)
+}
+
+fn call(server: &Tidegate, route: &str, body: &str) {
+    let (method, path) = route.split_once(' ').unwrap();
+    let request = axum::http::Request::builder().method(method).uri(server.url() + path);
+    let request = request.header("authorization", format!("Bearer {ADMIN_TOKEN}"));
+    let reply = match method {
+        "GET" => http().run(request.body(()).unwrap()),
+        _ => http().run(request.header("content-type", "application/json").body(body).unwrap()),
+    };
+    let (head, mut body) = reply.unwrap().into_parts();
+    let text = body.read_to_string().unwrap();
+    assert_eq!(head.status, 200, "{route}: {text}");
+}
+
+/// The first start is left out, since it reads the file from the disk.
+fn start(server: &mut Tidegate) -> Duration {
+    server.start();
+    assert!(server.stop(Signal::TERM).success());
+    let start = Instant::now();
+    server.start();
+    while server.get("/v1/overview").to_string().contains("no node runs it") {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    start.elapsed()
+}
+
+fn with_history(services: usize) -> Tidegate {
+    let service = |index| {
+        let source = format!("source.agent.token = '{index:024}'");
+        format!("[service.s{index}]\nkind = 'worker'\nmax_wait = '30s'\nmax = 12\n{source}\n")
+    };
+    let gate = "[gate.jobs]\nclusters = ['blue', 'green']\ntoken = 'a-gate-token-for-benchmarks'\n";
+    let text = String::from_iter((0..services).map(service)) + gate;
+    let (server, config) = (Tidegate::new(env!("CARGO_BIN_EXE_tidegate"), &text), Config::parse("", &text, &|_| None));
+    let file = server.folder().join("tidegate.db").display().to_string();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let store = Store::open(&format!("sqlite:{file}")).await.unwrap();
+        record_earlier_days(&store).await;
+        history::record(&store, "s0", &config.unwrap().services["s0"], DAY).await;
+        store.sweep(now()).await.unwrap();
+        store.close().await.unwrap();
+    });
+    copy_to_the_others(&file, services);
+    server
+}
+
+/// With a change of count every two hours. Roll-ups have the same size whatever the step.
+async fn record_earlier_days(store: &Store) {
+    let (end, mut count) = (now() - DAY, 0);
+    for at in (0..(89.0 * DAY / 100.0) as u32).rev().map(|step| end - f64::from(step + 1) * 100.0) {
         let (load, replicas) = (50.0 + 40.0 * (at / 700.0).sin(), 2 + (at / 7200.0) as u32 % 7);
         let observation = Observation {
             at,
@@ -85,24 +160,23 @@ async fn record_one_service(file: &str) {
             let (reason, inputs) = ("the load changed".into(), serde_json::json!({"observation": observation}));
             drop(store.record_change(ChangeRecord { service: "s0".into(), at, from, to: replicas, reason, inputs }));
         }
-        at += if at > end - DAY { 10.0 } else { 100.0 };
         if store.health().queued_bytes > 4 << 20 {
             store.flush().await.unwrap();
         }
     }
-    store.flush().await.unwrap();
-    store.sweep(end).await.unwrap();
-    store.close().await.unwrap();
 }
 
 /// Interleaved by time, as a server would have written them. Recording each in turn would take minutes.
-fn copy_to_the_others(file: &str) {
-    let others = format!("generate_series(1, {SERVICES} - 1)");
+fn copy_to_the_others(file: &str, services: usize) {
+    let others = format!("generate_series(1, {services} - 1)");
     let sql = format!(
         "INSERT INTO tidegate_rollups SELECT 's' || value, resolution, start, generation, seq, body
             FROM tidegate_rollups CROSS JOIN {others} ORDER BY seq;
-        INSERT INTO tidegate_logs SELECT log, 10000 + id * {SERVICES} + value, -value, seq, 's' || value, at, body
-            FROM tidegate_logs CROSS JOIN {others} ORDER BY id"
+        INSERT INTO tidegate_history SELECT 's' || value, generation, seq, is_snapshot, at, body
+            FROM tidegate_history CROSS JOIN {others} ORDER BY seq;
+        INSERT INTO tidegate_logs SELECT log, 10000 + id * {services} + value, -value, seq, 's' || value, at, body
+            FROM tidegate_logs CROSS JOIN {others} ORDER BY id;
+        UPDATE tidegate_counters SET value = (SELECT max(id) FROM tidegate_logs) WHERE name = 'log:changes'"
     );
     run(Command::new("sqlite3").args([file, &sql]));
 }

@@ -37,7 +37,7 @@ browse(async (page) => {
   await see(page.getByRole("status"), /max_wait: .*unit/);
   await page.getByRole("textbox", { name: "Promise" }).fill("30s");
 
-  await page.getByLabel("Fewest replicas").fill("10");
+  await page.getByRole("spinbutton", { name: "Fewest replicas" }).fill("10");
   await page.keyboard.press("Enter");
   const hours = page.getByRole("row", { name: "Replica-hours" });
   await hours.waitFor();
