@@ -11,6 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
@@ -31,6 +33,7 @@ pub const CONNECTION_BUFFER: usize = 32 << 10;
 const MOST_REFUSALS: usize = 32;
 
 const FIRST_HEAD_WITHIN: Duration = Duration::from_secs(10);
+const FIRST_HEAD_WHEN_FULL: Duration = Duration::from_secs(1);
 /// Longer than load balancers keep an idle connection, so that they never send on one that is being closed.
 const NEXT_HEAD_WITHIN: Duration = Duration::from_secs(120);
 pub const BODY_WITHIN: Duration = Duration::from_secs(30);
@@ -51,25 +54,32 @@ pub fn make_room() -> usize {
 
 pub async fn serve(mut listener: TcpListener, router: Router, most: usize, stop: CancellationToken) {
     let [places, refusals] = [most, MOST_REFUSALS].map(|count| Arc::new(Semaphore::new(count)));
-    let (shutdown, mut next_warning) = (GracefulShutdown::new(), Instant::now());
+    let (shutdown, mut newcomers, mut next_warning) = (GracefulShutdown::new(), Newcomers::default(), Instant::now());
     let full = format!("this node has its {most} connections: add a node, or raise its limit on open files");
     while let Some((socket, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
-        if let Ok(place) = places.clone().try_acquire_owned() {
+        let place = match places.clone().try_acquire_owned() {
+            Err(_) if newcomers.drop_a_silent_one().await => places.clone().try_acquire_owned(),
+            place => place,
+        };
+        if let Ok(place) = place {
             // Idle connections get only half of the places, however many agents would like to keep one.
             let may_idle = places.available_permits() >= most / 2;
-            let (router, watcher) = (router.clone(), shutdown.watcher());
-            tokio::spawn(async move {
-                let (_place, has_asked) = (place, AtomicBool::new(false));
-                let service = service_fn(|request: Request<Incoming>| {
-                    has_asked.store(true, Relaxed);
-                    router.clone().oneshot(request.map(|body| DeadlineBody::new(BODY_WITHIN, body)))
-                });
-                let connection = protocol().keep_alive(may_idle).serve_connection(guarded(socket), service);
-                let mut connection = pin!(watcher.watch(connection));
-                if timeout(FIRST_HEAD_WITHIN, &mut connection).await.is_err() && has_asked.load(Relaxed) {
-                    let _ = connection.await;
-                }
-            });
+            let (router, watcher, has_asked) = (router.clone(), shutdown.watcher(), Arc::<AtomicBool>::default());
+            newcomers.add(
+                has_asked.clone(),
+                tokio::spawn(async move {
+                    let _place = place;
+                    let service = service_fn(|request: Request<Incoming>| {
+                        has_asked.store(true, Relaxed);
+                        router.clone().oneshot(request.map(|body| DeadlineBody::new(BODY_WITHIN, body)))
+                    });
+                    let connection = protocol().keep_alive(may_idle).serve_connection(guarded(socket), service);
+                    let mut connection = pin!(watcher.watch(connection));
+                    if timeout(FIRST_HEAD_WITHIN, &mut connection).await.is_err() && has_asked.load(Relaxed) {
+                        let _ = connection.await;
+                    }
+                }),
+            );
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
             if Instant::now() >= next_warning {
                 next_warning = Instant::now() + WARN_EVERY;
@@ -81,6 +91,49 @@ pub async fn serve(mut listener: TcpListener, router: Router, most: usize, stop:
     }
     drop(listener);
     let _ = timeout(LAST_REQUESTS_WITHIN, shutdown.shutdown()).await;
+}
+
+/// Connections that may not have sent a request yet, oldest first.
+#[derive(Default)]
+struct Newcomers(VecDeque<Newcomer>);
+
+struct Newcomer {
+    since: Instant,
+    has_asked: Arc<AtomicBool>,
+    task: JoinHandle<()>,
+}
+
+impl Newcomers {
+    fn add(&mut self, has_asked: Arc<AtomicBool>, task: JoinHandle<()>) {
+        self.skip_to_silent();
+        self.0.push_back(Newcomer { since: Instant::now(), has_asked, task });
+        // An entry keeps its task's memory, and one silent connection holds up all that are behind it.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(Newcomer::is_silent);
+            self.0.reserve(self.0.len());
+        }
+    }
+
+    fn skip_to_silent(&mut self) {
+        while self.0.pop_front_if(|oldest| !oldest.is_silent()).is_some() {}
+    }
+
+    /// Frees a place, if one is held by a client that has had time to ask for something.
+    async fn drop_a_silent_one(&mut self) -> bool {
+        self.skip_to_silent();
+        let Some(oldest) = self.0.pop_front_if(|oldest| oldest.since.elapsed() >= FIRST_HEAD_WHEN_FULL) else {
+            return false;
+        };
+        oldest.task.abort();
+        let _ = oldest.task.await;
+        true
+    }
+}
+
+impl Newcomer {
+    fn is_silent(&self) -> bool {
+        !self.has_asked.load(Relaxed) && !self.task.is_finished()
+    }
 }
 
 async fn refuse(socket: TcpStream, why: String) {

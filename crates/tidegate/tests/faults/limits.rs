@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
-use tidegate_testkit::{ADMIN_TOKEN, Tidegate, eventually, wait_until};
+use tidegate_testkit::{ADMIN_TOKEN, Tidegate, wait_until};
 
 const MIB: usize = 1 << 20;
 const HEALTH: &str = "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n";
@@ -153,24 +153,34 @@ fn large_reports_on_one_token_hold_up_neither_another_token_nor_its_loop() {
 }
 
 #[test]
-fn connections_past_the_limit_are_told_so_and_silent_ones_make_way() {
+fn connections_past_the_limit_are_told_so() {
     // The soft limit is raised to the hard one, and half of that is for connections.
     let node = capped("64:200");
-    let mut kept = Client::sending(&node, HEALTH);
-    assert_eq!(kept.reply().0, 200);
-    let mut silent = Vec::from_iter((0..60).map(|_| Client::sending(&node, "GET /healthz HTTP/1.1\r\n")));
+    let upload = |_| {
+        let mut client = announce(&node, 100);
+        (client.reply(), client)
+    };
+    let mut uploads = Vec::from_iter((0..60).map(upload));
     let mut not_kept = Client::sending(&node, HEALTH);
     assert!(not_kept.reply().0 == 200 && not_kept.is_closed(), "past half of the places, none is kept idle");
 
-    let (status, words) = eventually("a refusal", PATIENCE, || {
-        silent.extend((0..20).map(|_| Client::sending(&node, "")));
-        Some(Client::sending(&node, HEALTH).reply()).filter(|(status, _)| *status != 200)
-    });
-    assert!(status == 503 && words.contains("its 100 connections"), "{status} {words}");
+    uploads.extend((60..101).map(upload));
+    let ((status, words), _) = &uploads[100];
+    assert!(*status == 503 && words.contains("its 100 connections"), "{status} {words}");
     logs(&node, "its 100 connections");
+    drop(uploads);
+    wait_until("places to come back", PATIENCE, || Client::sending(&node, HEALTH).reply().0 == 200);
+}
 
-    assert!(silent.iter_mut().all(Client::is_closed));
+#[test]
+fn silent_connections_make_way_for_others_and_are_closed() {
+    let node = capped("200");
+    let mut kept = Client::sending(&node, HEALTH);
+    assert_eq!(kept.reply().0, 200);
+    let mut silent = Vec::from_iter((0..100).map(|_| Client::sending(&node, "GET /healthz HTTP/1.1\r\n")));
+    let_pass(4);
     assert_eq!(report(&node, "quiet", 1), 200);
+    assert!(silent.iter_mut().all(Client::is_closed));
     kept.send(HEALTH);
     assert_eq!(kept.reply().0, 200, "a connection that has been used may stay idle for longer");
 }
