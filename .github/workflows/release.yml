@@ -21,8 +21,8 @@ jobs:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-      - run: cargo +1.95 build --locked --release --target "$TARGET"
+      - run: rustup toolchain install 1.100 --profile minimal --target "$TARGET"
+      - run: cargo +1.100 build --locked --release --target "$TARGET"
       - run: tar -czf "tidegate-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" tidegate
       - uses: actions/upload-artifact@v4
         with:

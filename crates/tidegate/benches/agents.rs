@@ -97,7 +97,7 @@ fn body(protocol: &str, requests: u32) -> String {
             "seq": time,
             "window_ms": 10_000,
             "replica": "web.1",
-            "software": {"agent": "tidegate-agent 0.1.0", "runtime": "rust 1.95.0", "framework": "tower"},
+            "software": {"agent": "tidegate-agent 0.1.0", "runtime": "rust 1.100.1", "framework": "tower"},
             "web": {"waits": vec![requests / 50; 50], "busy_ms": 400_000},
         }),
     };

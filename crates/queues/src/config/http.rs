@@ -74,12 +74,16 @@ macro_rules! general_source {
 
 general_source!(
     /// `source.http`
-    HttpConfig, url = "Answers a GET with JSON.", how = "A JSON pointer, such as `/queue/depth`, to"
+    HttpConfig,
+    url = "Answers a GET with JSON.",
+    how = "A JSON pointer, such as `/queue/depth`, to"
 );
 
 general_source!(
     /// `source.prometheus`
-    PrometheusConfig, url = "The server, without `/api/v1/query`.", how = "A query with one result:"
+    PrometheusConfig,
+    url = "The server, without `/api/v1/query`.",
+    how = "A query with one result:"
 );
 
 impl HttpConfig {
