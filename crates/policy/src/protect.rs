@@ -12,6 +12,8 @@ const RECOVERY: f64 = 60.0;
 /// A step to near the count that did harm waits this many times as long, and twice that for each relapse.
 const WARY: f64 = 5.0;
 const LONGEST_WAIT: f64 = 3600.0;
+/// Once it has recovered, it must be late for this many seconds. One that keeps its promise is still late now and then.
+const RELAPSE: f64 = 20.0;
 /// Seconds until a ceiling that nothing reaches is forgotten.
 const FORGET: f64 = 600.0;
 
@@ -25,6 +27,8 @@ struct Ceiling {
     relapses: u32,
     moved_at: f64,
     late_at: f64,
+    /// When the present lateness began, while it is too short to be a relapse.
+    doubted_since: Option<f64>,
     bound_at: f64,
 }
 
@@ -51,6 +55,9 @@ impl Protect {
 impl Ceiling {
     fn lower(&mut self, line: &Line, service: &str) {
         let (first, relapse) = (self.count == 0, line.at - self.late_at > RECOVERY);
+        if !first && relapse && line.at - *self.doubted_since.get_or_insert(line.at) < RELAPSE {
+            return;
+        }
         if first || relapse {
             self.relapses = if self.harmful.is_some() { self.relapses.saturating_add(1) } else { 0 };
             self.harmful = Some(line.ready);
@@ -65,6 +72,7 @@ impl Ceiling {
     }
 
     fn raise(&mut self, line: &Line, boot: f64) {
+        self.doubted_since = None;
         let growth = if self.harmful.is_some() { self.count / 4 } else { self.count / 2 };
         let next = self.count.saturating_add(growth.max(1));
         let risky = self.harmful.is_some_and(|harmful| next >= harmful && self.count < harmful);

@@ -14,6 +14,10 @@ const BACKOFF: f64 = 4.0;
 const LONGEST_LINGER: f64 = 3600.0;
 /// A wake this many seconds after going to zero means that going there was a mistake.
 const REBOUND: f64 = 10.0;
+/// After this many idle spells in a row that outlasted the usual wait, waiting is taken to catch no job, and is cut to
+/// these seconds.
+const LONE_JOBS: u32 = 3;
+const BRIEF_LINGER: f64 = 5.0;
 
 /// What the way to zero depends on. Times are in seconds.
 #[derive(Clone, Copy, Debug)]
@@ -34,12 +38,18 @@ pub struct Zero {
     bad_wakes: u32,
     /// The wake that is being asked for is a bad one.
     waking_badly: bool,
+    /// Idle spells in a row that were longer than the usual wait before zero.
+    long_spells: u32,
 }
 
 impl Zero {
     /// Follows every line that has data, whatever the rule wants.
     pub fn observe(&mut self, line: &Line, seen: &Observation, terms: Terms) {
         let active = line.has_work() || seen.due.is_some_and(|due| due > 0);
+        if let Some(since) = self.idle_since.filter(|_| active) {
+            let was_long = line.at - since > terms.linger;
+            self.long_spells = if was_long { self.long_spells.saturating_add(1) } else { 0 };
+        }
         // The first replica gets its boot and then the whole idle time.
         if active || line.elapsed.is_none() || line.ready == 0 && line.replicas > 0 && self.asleep_since.is_some() {
             self.idle_since = None;
@@ -79,7 +89,11 @@ impl Zero {
             return (false, Reason::Asleep { due_in });
         } else if let Some(since) = self.idle_since {
             let backoff = BACKOFF.powi(self.bad_wakes.saturating_sub(FORGIVEN).min(10).cast_signed());
-            let patient = if backoff > 1.0 { terms.linger.max(SHORTEST_SLEEP) * backoff } else { terms.linger };
+            let patient = match self.long_spells >= LONE_JOBS && line.busy.is_some() {
+                _ if backoff > 1.0 => terms.linger.max(SHORTEST_SLEEP) * backoff,
+                true => terms.linger.min(BRIEF_LINGER),
+                false => terms.linger,
+            };
             // A job that has just started shows only at its worker's next heartbeat.
             let linger = patient.min(LONGEST_LINGER).max(1.5 * line.lag.unwrap_or(0.0));
             let idle = line.at - since;

@@ -4,6 +4,7 @@ mod backlog;
 mod band;
 mod missing_data;
 mod properties;
+mod protect;
 mod reasons;
 mod state;
 mod zero;

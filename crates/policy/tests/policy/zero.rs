@@ -75,3 +75,19 @@ fn jobs_that_no_worker_takes_add_no_replicas_for_long() {
     let decisions = drive(&mut policy, 1, 0..3600, line);
     assert!(decisions[90..].iter().all(|decision| decision.target == 1), "{}", decisions[90]);
 }
+
+#[test]
+fn auto_stops_lingering_for_jobs_that_come_alone() {
+    let mut policy = Policy::new(Settings { boot: Some(10.0), ..settings(Rule::Auto, 0, 9) });
+    let mut awake_for = |period: u32, job_at: u32| {
+        let line = |second, count| Observation {
+            waiting: Some(u64::from(second % 600 == 0)),
+            busy: Some(f64::from(second % 600 == 1 || second % 600 == job_at)),
+            ..idle(second, count)
+        };
+        let decisions = drive(&mut policy, 0, 600 * period..600 * (period + 1), line);
+        decisions.iter().filter(|decision| decision.target > 0).count()
+    };
+    assert_eq!([0, 1, 2, 3].map(|period| awake_for(period, 1)), [22, 22, 22, 7]);
+    assert_eq!(awake_for(4, 5), 26, "a second job so soon brings the usual wait back");
+}

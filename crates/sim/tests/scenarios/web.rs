@@ -80,3 +80,15 @@ fn each_objective_is_met_at_its_own_price() {
     });
     assert!(idle.is_sorted(), "{idle:?}");
 }
+
+#[test]
+fn a_step_down_is_not_taken_for_a_trend() {
+    let load = Load::varying(2.0 * HOUR, |time| if time % 1500.0 < 900.0 { 30.0 } else { 14.0 });
+    for run in runs(Scenario { signals: Signals::QueueTimes, step: 10.0..=10.0, initial: 4, ..web(40, load) }) {
+        let rates = run.steps(10.0 * MINUTE..END).iter().filter_map(|step| match &step.decision.reasons[0] {
+            Reason::Web(plan) => Some(plan.rate),
+            _ => None,
+        });
+        run.expect("the lowest expected rate", rates.fold(END, f64::min), 9.0..14.0, 15.0 * MINUTE..END);
+    }
+}

@@ -12,6 +12,8 @@ const WEB_DOUBT: f64 = 1.0;
 /// The highest of the loads considered, in standard deviations above the forecast, and its chance.
 const EXTREME: f64 = 5.2;
 const EXTREME_CHANCE: f64 = 0.019;
+/// No forecast goes below this share of the rate just measured. A step down is no trend, and cutting too deep is dear.
+const LEAST_OF_MEASURED: f64 = 0.85;
 /// In an overload, the load is taken as this many times the throughput.
 const HIDDEN_LOAD: f64 = 1.7;
 /// The price of late requests, before its feedback.
@@ -30,11 +32,18 @@ pub fn horizons(service: &Service) -> Horizons {
     Horizons { near: seconds, far: seconds }
 }
 
-/// The count with the least expected cost, and what to expect of it.
-pub fn choose(service: &Service, tariff: &Tariff, outlook: &Outlook, shape: Shape, overloaded: bool) -> WebPlan {
+/// The count with the least expected cost, and what to expect of it. `measured` is the rate of the last seconds.
+pub fn choose(
+    service: &Service,
+    tariff: &Tariff,
+    outlook: &Outlook,
+    shape: Shape,
+    measured: f64,
+    overloaded: bool,
+) -> WebPlan {
     let (Service { line, max_wait, .. }, horizon) = (*service, horizons(service).near);
     // A surge must be met at its height, not at its mean over the horizon.
-    let rate = outlook.peak(horizon + line.step + 5.0, line.step.max(5.0));
+    let rate = outlook.peak(horizon + line.step + 5.0, line.step.max(5.0)).max(LEAST_OF_MEASURED * measured);
     let rate = if overloaded { HIDDEN_LOAD * rate.max(outlook.level) } else { rate };
     let deviation = WEB_DOUBT * outlook.variance(horizon).sqrt() / horizon;
     let outcomes = [(-0.7, 0.45), (0.5, 0.4), (2.0, 0.13), (EXTREME, EXTREME_CHANCE)];

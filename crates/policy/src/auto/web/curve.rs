@@ -120,6 +120,11 @@ impl Curve {
         self.pace
     }
 
+    /// Requests a second over the last few seconds.
+    pub fn rate(&self) -> f64 {
+        self.rate.get().unwrap_or(0.0)
+    }
+
     pub fn is_tested(&self) -> bool {
         self.tested
     }

@@ -78,7 +78,8 @@ impl Web {
         let heed = Heed { rises_within: f64::INFINITY, falls_after: 0.0 };
         let outlook = model.forecast.outlook(line.at, horizons, tariff.reserve, heed);
         let shape = Shape::new(pace, model.meter.job_length(), service.max_wait);
-        let plan = cost::choose(service, &tariff, &outlook, shape, self.is_overloaded(model, service));
+        let plan =
+            cost::choose(service, &tariff, &outlook, shape, self.curve.rate(), self.is_overloaded(model, service));
         let mut count = plan.count;
         reasons.push(Reason::Web(crate::WebPlan { p95: self.alarm.p95(), ..plan }));
         if count > line.replicas && !self.curve.is_tested() {

@@ -24,6 +24,8 @@ const UNCOUNTED_CAUTION: f64 = 1.2;
 const SURGE_MARGIN: f64 = 1.15;
 /// Its replicas are ordered this many boots ahead, since some boots are slow.
 const EARLY_BOOTS: f64 = 1.3;
+/// With a `max_wait` of this many boots, the cost of workers sees a surge in time by itself.
+const ROOMY_BOOTS: f64 = 0.75;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -137,5 +139,6 @@ fn for_surge(service: &Service, outlook: &Outlook, habit: &Habit, pace: f64) -> 
     let lead = EARLY_BOOTS * boot + 2.0 * habit.jitter + line.step - slack;
     let after = if under_way { 0.0 } else { (event.at - line.at).max(0.0) };
     let count = (SURGE_MARGIN * rate / pace).ceil() as u32;
-    (max_wait < 2.0 * boot && after < lead).then_some((count, Reason::Surge { after, period: habit.period, count }))
+    (max_wait < ROOMY_BOOTS * boot && after < lead)
+        .then_some((count, Reason::Surge { after, period: habit.period, count }))
 }
