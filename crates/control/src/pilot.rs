@@ -9,10 +9,11 @@ use crate::status::{Answer, Counters, Limits, ServiceStatus};
 use crate::surroundings::Surroundings;
 use crate::target::Target;
 use serde_json::json;
+use tidegate_fleet::FleetState;
 use tidegate_gatekeeper::Role;
 use tidegate_guards::{Guards, Hold, Situation, Verdict};
 use tidegate_ingest::Inbox;
-use tidegate_platforms::Change;
+use tidegate_platforms::{Change, Facts};
 use tidegate_policy::{Bounds, Decision, Observation, Policy};
 use tidegate_store::ChangeRecord;
 
@@ -97,6 +98,12 @@ impl Pilot {
         Step { decided, order, change: moved.map(|(from, cause)| cause.record(&self.name, at, from)), status }
     }
 
+    /// A change of count since the last step, for a loop that takes no more.
+    pub fn last_change(&mut self, at: f64, facts: &Facts, fleet: &FleetState) -> Option<ChangeRecord> {
+        let (from, cause) = self.ledger.follow(at, Target { facts, status: fleet.status.as_ref()? }, fleet)?;
+        Some(cause.record(&self.name, at, from))
+    }
+
     /// Gives the policy the news, if there is any, and puts its latest answer in `status`.
     fn decide(&mut self, around: Surroundings, news: News, peers: &Peers, status: &mut ServiceStatus) -> bool {
         let mut frame = around.frame(&self.signals, &status.limits, self.assumed);
@@ -125,7 +132,9 @@ impl Pilot {
     fn answer(&self, around: Surroundings, replicas: u32, limits: &Limits) -> Answer {
         let Some((seen, decision)) = &self.last else {
             let awaited = if around.is_unread() { "the platform's count" } else { "the first data" };
-            return Answer { target: replicas.max(limits.min), reason: format!("waiting for {awaited}") };
+            let is_raised = replicas < limits.min && !around.is_unread();
+            let floor = if is_raised { format!("; min is {}", limits.min) } else { String::new() };
+            return Answer { target: replicas.max(limits.min), reason: format!("waiting for {awaited}{floor}") };
         };
         let (settings, min, max) = (self.policy.settings(), limits.min, limits.max);
         let have_changed = (seen.min.unwrap_or(settings.min), seen.max.unwrap_or(settings.max)) != (min, max);

@@ -19,10 +19,10 @@ use tidegate_fleet::{Fleet, FleetState, Permit, Running};
 use tidegate_gatekeeper::{GateView, Role};
 use tidegate_platforms::{Error, Finding};
 use tidegate_policy::Policy;
-use tidegate_store::Store;
+use tidegate_store::{ChangeRecord, Store};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 /// The usual time between steps while data flows.
@@ -33,6 +33,7 @@ const POLL_PACE: Duration = Duration::from_millis(900);
 const QUICKEST: Duration = Duration::from_millis(100);
 /// The most time between steps. Stock agents report a little more often, so their services need no timer.
 const SLOWEST: Duration = Duration::from_secs(12);
+const LAST_WRITE_WITHIN: Duration = Duration::from_secs(2);
 /// How often the guards' windows are stored when nothing has happened.
 const REMEMBER_EVERY: Duration = Duration::from_secs(300);
 /// The wall clock has jumped when it gains or loses this many seconds between two steps.
@@ -129,8 +130,21 @@ impl Runner {
                 () = self.rest() => {}
             }
         }
-        let driven = self.fleet.as_ref().and_then(|fleet| fleet.as_ref().ok());
-        self.remember(driven.is_some_and(|driven| driven.state.borrow().pending.is_some()));
+        let is_pending = Box::pin(self.finish_write()).await;
+        self.remember(is_pending);
+    }
+
+    /// Gives a write that is under way a moment to end, so that history has it. Says whether it is still pending.
+    async fn finish_write(&mut self) -> bool {
+        let Some(Ok(driven)) = &mut self.fleet else { return false };
+        let permit = &self.post.permit;
+        let has_ended = |state: &FleetState| state.pending.is_none() || state.write_error.is_some() || !permit();
+        drop(timeout(LAST_WRITE_WITHIN, driven.state.wait_for(has_ended)).await);
+        let (facts, state) = (driven.fleet.facts(), driven.state.borrow().clone());
+        if let Some(change) = self.pilot.last_change(now(), &facts, &state) {
+            self.record(change);
+        }
+        state.pending.is_some()
     }
 
     fn open_fleet(&mut self) {
@@ -225,15 +239,7 @@ impl Runner {
         let mut is_eventful =
             change.is_some() || self.status.as_ref().is_none_or(|before| before.holds.len() != status.holds.len());
         if let Some(change) = change {
-            tracing::info!(
-                service,
-                from = change.from,
-                to = change.to,
-                "{}",
-                change.reason.replace(char::is_control, " ")
-            );
-            // It is queued by the call, and kept until the database takes it.
-            drop(store.record_change(change));
+            self.record(change);
         }
         is_eventful |=
             site.alerts.track(&mut self.alerts, &Subject::Service(service.clone()), status.at, &status.problems);
@@ -242,6 +248,13 @@ impl Runner {
         if is_eventful || self.remembered.elapsed() >= REMEMBER_EVERY {
             self.remember(true);
         }
+    }
+
+    fn record(&self, change: ChangeRecord) {
+        let ChangeRecord { service, from, to, reason, .. } = &change;
+        tracing::info!(service, from, to, "{}", reason.replace(char::is_control, " "));
+        // It is queued by the call, and kept until the database takes it.
+        drop(self.post.store.record_change(change));
     }
 
     fn add_warnings(&mut self, status: &mut ServiceStatus) {

@@ -14,6 +14,8 @@ const WARY: f64 = 5.0;
 const LONGEST_WAIT: f64 = 3600.0;
 /// Once it has recovered, it must be late for this many seconds. One that keeps its promise is still late now and then.
 const RELAPSE: f64 = 20.0;
+/// Lateness within this many seconds of a step up gets no such benefit of the doubt.
+const BLAME: f64 = 300.0;
 /// Seconds until a ceiling that nothing reaches is forgotten.
 const FORGET: f64 = 600.0;
 
@@ -55,7 +57,8 @@ impl Protect {
 impl Ceiling {
     fn lower(&mut self, line: &Line, service: &str) {
         let (first, relapse) = (self.count == 0, line.at - self.late_at > RECOVERY);
-        if !first && relapse && line.at - *self.doubted_since.get_or_insert(line.at) < RELAPSE {
+        let was_just_raised = self.moved_at > self.late_at && line.at - self.moved_at < BLAME;
+        if !first && relapse && !was_just_raised && line.at - *self.doubted_since.get_or_insert(line.at) < RELAPSE {
             return;
         }
         if first || relapse {

@@ -18,6 +18,7 @@ pub enum Reason {
     // `auto`.
     Workers(Plan),
     Web(WebPlan),
+    Overtaken { factor: f64 },
     Probing { waiting: Option<f64>, wait: Option<f64>, max_wait: f64, from: u32, count: u32 },
     Watching { wanted: u32, remaining: f64 },
     Surge { after: f64, period: f64, count: u32 },
@@ -75,8 +76,9 @@ pub struct Plan {
 #[serde(default)]
 pub struct WebPlan {
     pub p95: Option<f64>,
-    /// Requests a second: expected, and the most that one replica can serve.
+    /// Requests a second: expected, quite possible, and the most that one replica can serve.
     pub rate: f64,
+    pub high_rate: f64,
     pub pace: f64,
     /// The fleet is full, so `rate` is a multiple of the throughput.
     pub overloaded: bool,
@@ -115,7 +117,8 @@ impl fmt::Display for WebPlan {
             write!(f, "p95 queue time {}, and ", Time(p95))?;
         }
         let expecting = if self.overloaded { "the fleet is full, so assuming" } else { "expecting" };
-        write!(f, "{expecting} {} requests/s at up to {} a replica: ", Figure(self.rate), Figure(self.pace))?;
+        let [rate, high_rate, pace] = [self.rate, self.high_rate, self.pace].map(Figure);
+        write!(f, "{expecting} {rate} requests/s, perhaps {high_rate}, at up to {pace} a replica: ")?;
         write!(f, "with {} about {} wait over {}", Replicas(self.count), Percent(self.late), Time(self.max_wait))?;
         self.late_with_fewer.map_or(Ok(()), |fewer| write!(f, ", with {} about {}", self.count - 1, Percent(fewer)))
     }
@@ -130,6 +133,9 @@ impl fmt::Display for Reason {
 
             Self::Workers(ref plan) => plan.fmt(f),
             Self::Web(ref plan) => plan.fmt(f),
+            Self::Overtaken { factor } => {
+                write!(f, "some jobs are overtaken, and wait {} times as long as they would in order", Figure(factor))
+            }
             Self::Probing { waiting, wait, max_wait, from, count } => {
                 let verb = match count.cmp(&from) {
                     Ordering::Less => "trying",

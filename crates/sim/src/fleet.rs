@@ -61,6 +61,8 @@ pub struct Fleet<'a> {
     jobs: &'a [Job],
     /// The shared queue is `jobs[taken..tally.arrived]`.
     taken: usize,
+    /// Jobs of low priority that have been passed over, and wait too.
+    pub overtaken: VecDeque<usize>,
     /// Every replica that there has been. The lists below hold places in it, oldest first.
     pub replicas: Vec<Replica>,
     pub ready: Vec<usize>,
@@ -85,6 +87,7 @@ impl<'a> Fleet<'a> {
             scenario,
             jobs,
             taken: 0,
+            overtaken: VecDeque::new(),
             replicas: std::iter::repeat_with(Replica::default).take(initial).collect(),
             ready: Vec::new(),
             booting: (0..initial).collect(),
@@ -113,7 +116,10 @@ impl<'a> Fleet<'a> {
     /// When each job that has yet to start arrived.
     pub fn unstarted(&self) -> impl Iterator<Item = f64> {
         let routed = self.ready.iter().chain(&self.draining).flat_map(|&id| &self.replicas[id].queue);
-        self.queued().chain(routed.map(|&job| job as usize)).map(|job| self.jobs[job].arrives)
+        self.queued()
+            .chain(self.overtaken.iter().copied())
+            .chain(routed.map(|&job| job as usize))
+            .map(|job| self.jobs[job].arrives)
     }
 
     pub fn next_arrival(&self) -> f64 {
@@ -197,6 +203,11 @@ impl<'a> Fleet<'a> {
     fn hand_out(&mut self, clock: Clock) {
         while self.taken < self.tally.arrived && !self.ready.is_empty() {
             match self.scenario.settings.kind {
+                Kind::Worker
+                    if self.scenario.low_priority_every.is_some_and(|every| self.taken.is_multiple_of(every)) =>
+                {
+                    self.overtaken.push_back(self.taken);
+                }
                 Kind::Worker => {
                     let Some(id) = self.idle.pop_front() else { return };
                     self.start(self.taken, id, clock);
@@ -211,6 +222,12 @@ impl<'a> Fleet<'a> {
                 }
             }
             self.taken += 1;
+        }
+        while let Some(&job) = self.overtaken.front()
+            && let Some(id) = self.idle.pop_front()
+        {
+            self.overtaken.pop_front();
+            self.start(job, id, clock);
         }
     }
 

@@ -20,6 +20,8 @@ pub struct Scenario {
     pub boot: f64,
     /// The replicas that are ready at the start.
     pub initial: u32,
+    /// Every so many jobs, one is in a queue that workers serve only when the other is empty.
+    pub low_priority_every: Option<usize>,
     pub signals: Signals,
     /// The time between observations, drawn evenly from this range.
     pub step: RangeInclusive<f64>,
@@ -121,6 +123,7 @@ impl Scenario {
             settings,
             schedules: Vec::new(),
             load,
+            low_priority_every: None,
             signals: Signals::Exact,
             step: 1.0..=1.0,
             grace: None,

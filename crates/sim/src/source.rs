@@ -106,7 +106,8 @@ impl<'a> Source<'a> {
         let (taken, arrived) = (scheduled_before(queued.start), scheduled_before(queued.end));
         let due = if fleet.ready.is_empty() { arrived - taken } else { 0 };
         let oldest = self.jobs[queued.clone()].iter().find(|job| due == 0 || !job.scheduled);
-        seen.waiting = Some((queued.len() - due) as u64);
+        let oldest = fleet.overtaken.front().map(|&job| &self.jobs[job]).or(oldest);
+        seen.waiting = Some((queued.len() + fleet.overtaken.len() - due) as u64);
         seen.wait_ms = Some(oldest.map_or(0.0, |job| (time - job.arrives) * 1000.0));
         seen.due = (!self.scheduled.is_empty()).then_some(due as u64);
         seen.next_due = self.scheduled.get(arrived).map(|&job| self.scenario.start + self.jobs[job].arrives);

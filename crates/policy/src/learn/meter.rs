@@ -2,6 +2,7 @@
 
 use super::Arrivals;
 use super::mean::Speed;
+use super::overtaking::Overtaking;
 use super::slots::Slots;
 use super::uncounted::Uncounted;
 use super::window::{Window, Windows};
@@ -57,6 +58,7 @@ pub struct Context {
 pub struct Meter {
     windows: Windows,
     arrivals: Arrivals,
+    overtaking: Overtaking,
     slots: Slots,
     /// Jobs for each second of a busy slot.
     slot_speed: Speed,
@@ -152,6 +154,7 @@ impl Meter {
         // Only this window's shortfall is carried: jobs that were deleted never reach the counters.
         self.in_transit = (-balance).clamp(0.0, expected);
         self.arrivals.add(window.from, line.at, arrived);
+        self.overtaking.observe(line, &self.arrivals, span);
         Some(Flow { span, arrived, noise: 1.0, hidden: false, done_flat_out: window.saturated.then_some(completed) })
     }
 
@@ -204,6 +207,11 @@ impl Meter {
     /// The jobs that waited at the end of the log of arrivals, unless lines have been skipped since.
     pub fn logged_waiting(&self) -> Option<f64> {
         self.windows.open().filter(|window| Some(window.from) == self.arrivals.until())?.waiting
+    }
+
+    /// How many times longer the oldest job waits than it would in order of arrival.
+    pub fn overtaking(&self) -> f64 {
+        self.overtaking.factor()
     }
 
     pub fn arrivals(&self) -> &Arrivals {

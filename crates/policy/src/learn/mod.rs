@@ -5,6 +5,7 @@ mod boots;
 mod drain;
 mod mean;
 mod meter;
+mod overtaking;
 mod slots;
 mod uncounted;
 mod window;

@@ -12,6 +12,15 @@ fn warm(settings: Settings) -> Policy {
 fn each_decision_explains_itself() {
     let [auto, backlog, band] = every_rule().map(|rule| warm(settings(rule, 0, 8)));
     let web = Policy::new(Settings::new(Kind::Web, 0.25, 8));
+    let mut busy_web = web.clone();
+    let traffic = |second| Observation {
+        completed: Some(30),
+        late: Some(u64::from(second % 60 == 0) * 20),
+        busy: Some(12.0),
+        wait_ms: Some(90.0),
+        ..blank(second, 5)
+    };
+    (0..599).for_each(|second| drop(busy_web.decide(&traffic(second))));
     let flood = Observation { waiting: Some(900), ..steady(600) };
     let report = Observation { completed: Some(200), late: Some(80), wait_ms: Some(900.0), ..blank(0, 2) };
     let cases = [
@@ -23,6 +32,7 @@ fn each_decision_explains_itself() {
         (&backlog, idle(600, 4)),
         (&band, steady(600)),
         (&web, report),
+        (&busy_web, traffic(599)),
     ];
     let lines = cases
         .map(|(policy, line)| policy.clone().decide(&line))

@@ -88,6 +88,6 @@ fn auto_stops_lingering_for_jobs_that_come_alone() {
         let decisions = drive(&mut policy, 0, 600 * period..600 * (period + 1), line);
         decisions.iter().filter(|decision| decision.target > 0).count()
     };
-    assert_eq!([0, 1, 2, 3].map(|period| awake_for(period, 1)), [22, 22, 22, 7]);
+    assert_eq!([0, 1, 2, 3].map(|period| awake_for(period, 1)), [23, 22, 22, 7]);
     assert_eq!(awake_for(4, 5), 26, "a second job so soon brings the usual wait back");
 }

@@ -104,3 +104,22 @@ fn each_objective_is_met_at_its_own_price() {
         assert!(idle.is_sorted(), "{idle:?}");
     }
 }
+
+#[test]
+fn queues_that_are_served_by_priority() {
+    for signals in [Signals::Exact, Signals::Heartbeat(5.0)] {
+        for (every, idle) in [(2, 0.35), (4, 0.8), (20, 1.5)] {
+            keeps_promise(Scenario { signals, low_priority_every: Some(every), ..swinging() }, idle);
+        }
+    }
+}
+
+#[test]
+fn priorities_cost_more_where_finished_jobs_are_not_counted() {
+    for (signals, dearest) in [(Signals::Heartbeat(5.0), 5.0), (Signals::DepthAndAge, 8.0)] {
+        for (every, idle) in [(2, 0.7), (4, 2.0), (20, dearest)] {
+            let edit = Some((|_, seen| seen.completed = None) as fn(f64, &mut Observation));
+            keeps_promise(Scenario { signals, edit, low_priority_every: Some(every), ..swinging() }, idle);
+        }
+    }
+}

@@ -31,10 +31,10 @@ fn a_swinging_load_is_kept_with_any_signals() {
 }
 
 #[test]
-fn short_requests_let_replicas_run_nearly_full() {
+fn short_requests_need_less_spare_capacity() {
     let job = JobLength { mean: 0.05, spread: 0.8 };
     let scenario = Scenario { job, slots: 3, initial: 3, ..web(40, wave(4.0 * HOUR, 4.0 * HOUR, 200.0)) };
-    runs(scenario).next().unwrap().keeps_promise(30.0 * MINUTE..END, 1.8);
+    runs(scenario).next().unwrap().keeps_promise(30.0 * MINUTE..END, 2.1);
 }
 
 #[test]

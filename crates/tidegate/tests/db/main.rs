@@ -1,5 +1,7 @@
 //! `tidegate db`, beside a running server.
 
+mod formats;
+
 use tidegate_testkit::{Postgres, Tidegate, http, now, wait_until};
 
 const CONFIG: &str = r#"

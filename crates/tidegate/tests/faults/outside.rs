@@ -5,7 +5,7 @@ use crate::relay::{Fault, Relay};
 use crate::scene::*;
 use tidegate_fakes::{Fake, Mishap};
 use tidegate_testkit::bench::resident_mb;
-use tidegate_testkit::{Tidegate, wait_until};
+use tidegate_testkit::{Signal, Tidegate, wait_until};
 
 /// Far above what the server needs, and far below what it is sent.
 const MOST_MB: f64 = 400.0;
@@ -87,4 +87,21 @@ fn a_platform_gone_wrong_is_asked_for_no_other_count_delays_no_other_service_and
 #[ignore = "slow: waits out the platform's time-out"]
 fn so_is_one_that_hangs_or_trickles() {
     platforms_recover_from(&[("hang", Mishap::Hang), ("trickle", Mishap::Trickle)]);
+}
+
+#[test]
+fn a_write_that_is_under_way_at_a_clean_stop_is_recorded() {
+    let scene = Scene::new(&["a"]);
+    let relay = Relay::to(scene.heroku.url().rsplit(':').next().unwrap().parse().unwrap());
+    let config = scene.worker("a", "one").replace(&scene.heroku.url(), &format!("http://127.0.0.1:{}", relay.port));
+    let mut node = scene.first_node(&config);
+    relay.set(Fault::HoldNextWrite);
+    scene.demand("a", 5);
+    wait_until("the write to be sent", PATIENCE, || relay.fault() == Fault::Holding);
+    node.server().signal(Signal::TERM);
+    logs(&node, "stopping");
+    relay.set(Fault::None);
+    assert!(node.stop(Signal::TERM).success());
+    node.start();
+    assert_eq!(recorded(&node, "a"), [5]);
 }

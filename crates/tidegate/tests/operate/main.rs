@@ -37,7 +37,7 @@ fn serve(config: &str) -> (Tidegate, Redis) {
 #[track_caller]
 fn reaches(tidegate: &Tidegate, service: &str, count: u64) -> Value {
     tidegate.wait_for(service, &format!("{count} replicas"), 60, |state| {
-        state["replicas"] == count && state["count"] == count
+        state["replicas"] == count && state["count"] == count && state["data_at"].is_number()
     })
 }
 

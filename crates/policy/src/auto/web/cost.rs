@@ -59,7 +59,18 @@ pub fn choose(
     };
     let cheapest = search::cheapest(line.replicas, WEB_CHANGE * tariff.reluctance, cost);
     let count = cheapest.min((IDLE_REPLICA * (rate + deviation)).ceil().max(1.0) as u32);
-    let late = |count: u32| shape.late(rate / f64::from(count));
+    let mean = |figure: &dyn Fn(f64) -> f64| outcomes.iter().map(|&(rate, chance)| chance * figure(rate)).sum::<f64>();
+    let late = |count: u32| mean(&|rate| rate * shape.late(rate / f64::from(count))) / mean(&|rate| rate).max(1e-9);
     let late_with_fewer = (count > 1).then(|| late(count - 1));
-    WebPlan { p95: None, rate, pace: shape.pace, overloaded, count, late: late(count), late_with_fewer, max_wait }
+    WebPlan {
+        p95: None,
+        rate,
+        high_rate: outcomes[2].0,
+        pace: shape.pace,
+        overloaded,
+        count,
+        late: late(count),
+        late_with_fewer,
+        max_wait,
+    }
 }

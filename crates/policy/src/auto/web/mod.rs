@@ -3,13 +3,16 @@
 mod alarm;
 mod cost;
 mod curve;
+mod handover;
 
 use super::prices::Lateness;
 use super::{Model, Service};
 use crate::Reason;
 use crate::forecast::Heed;
+use crate::line::Line;
 use alarm::Alarm;
 use curve::{Curve, Shape, Traffic};
+use handover::Handover;
 use serde::{Deserialize, Serialize};
 
 /// The share of the allowed lateness to aim for. Late requests come evenly, so little is kept for surprises.
@@ -33,6 +36,7 @@ const FIT_EVIDENCE: f64 = 30.0;
 pub struct Web {
     alarm: Alarm,
     curve: Curve,
+    handover: Handover,
     /// Late requests that no window has taken in yet.
     late: f64,
 }
@@ -46,6 +50,9 @@ impl Web {
             return Lateness::default();
         }
         self.late += late;
+        let throughput = self.handover.throughput(line, self.alarm.above(ALARMING * service.allowance).is_some());
+        // What is in flight comes from the same reports.
+        let line = &Line { throughput, busy: line.busy.filter(|_| throughput == line.throughput), ..*line };
         let Some(flow) = model.meter.observe_requests(line) else { return Lateness::default() };
         let late = std::mem::take(&mut self.late);
         model.forecast.start_at(&flow);

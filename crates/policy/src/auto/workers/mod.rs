@@ -6,10 +6,10 @@ mod untaken;
 
 use super::prices::Lateness;
 use super::{Model, Service};
-use crate::Reason;
 use crate::forecast::{EventKind, Habit, Outlook};
 use crate::learn::Context;
 use crate::line::Line;
+use crate::{Plan, Reason};
 use queue::Queue;
 use serde::{Deserialize, Serialize};
 use untaken::Untaken;
@@ -69,18 +69,23 @@ impl Workers {
         let (steady_for, rate) = (service.boots.steady_for(line.at), model.forecast.rate().unwrap_or(0.0));
         let flow = model.meter.observe_jobs(line, &Context { max_wait, slots, steady_for, rate });
         if let Some(flow) = &flow {
-            model.forecast.observe(line.at, flow, cost::horizons(service, &model.tariff(service)));
+            let in_order = &in_order(service, model);
+            model.forecast.observe(line.at, flow, cost::horizons(in_order, &model.tariff(service)));
         }
         let Some(pace) = model.meter.pace(slots) else { return Lateness::default() };
         // Without an age, the wait is the time that the queue takes to clear.
         let capacity = pace * f64::from(line.ready);
-        let overdue = line.wait.map_or(line.waiting.unwrap_or(0.0) > capacity * max_wait + 1.0, |age| age > max_wait);
+        // Where jobs start more seldom than lines come, one may turn late and start unseen.
+        let limit =
+            if capacity * line.step < 1.0 { max_wait - (line.step / 2.0).min(max_wait / 10.0) } else { max_wait };
+        let overdue = line.wait.map_or(line.waiting.unwrap_or(0.0) > capacity * max_wait + 1.0, |age| age > limit);
         if let Some(flow) = &flow {
             model.watch_throughput(service, flow, flow.done_flat_out.filter(|_| overdue), pace, model.meter.evidence());
         }
-        // While the head is overdue, every job that starts is late.
+        // While the head is overdue, every job that starts is late, unless it overtook the others.
         let caution = if line.completed.is_some() { 1.0 } else { UNCOUNTED_CAUTION };
-        let late = if overdue { self.spell.late_jobs(line, caution * capacity) } else { 0.0 };
+        let late_starts = caution * capacity / model.meter.overtaking().sqrt();
+        let late = if overdue { self.spell.late_jobs(line, late_starts) } else { 0.0 };
         self.spell = if overdue { self.spell } else { Spell::default() };
         Lateness {
             arrived: flow.map_or(0.0, |flow| flow.arrived),
@@ -105,13 +110,17 @@ impl Workers {
         let Some(pace) = model.meter.pace(service.slots) else {
             return unless_spare(model.probe.workers(service, slots, tariff.reluctance, reasons));
         };
+        let (max_wait, service) = (service.max_wait, &in_order(service, model));
         let outlook =
             model.forecast.outlook(line.at, cost::horizons(service, &tariff), tariff.reserve, cost::heed(service));
         let (arrivals, unitless) = (model.meter.arrivals(), model.meter.is_unitless());
         let logged_waiting = model.meter.logged_waiting();
         let queue = Queue { service, outlook: &outlook, arrivals, logged_waiting, pace, slots, unitless };
         let (count, plan) = cost::choose(&queue, &tariff, model.forecast.trend().recent_rate());
-        reasons.push(Reason::Workers(plan));
+        let factor = model.meter.overtaking();
+        let (wait, wait_with_fewer) = (factor * plan.wait, plan.wait_with_fewer.map(|wait| factor * wait));
+        reasons.push(Reason::Workers(Plan { wait, wait_with_fewer, max_wait, ..plan }));
+        reasons.extend((factor > 1.0).then_some(Reason::Overtaken { factor }));
         let count = model.hold_while_new(service, count, reasons);
 
         let surges = outlook.surges().iter().filter_map(|habit| for_surge(service, &outlook, habit, pace));
@@ -121,6 +130,11 @@ impl Workers {
         reasons.push(reason);
         needed
     }
+}
+
+/// Plans assume that jobs start in order of arrival. Where some are overtaken, they must aim at a shorter wait.
+fn in_order<'a>(service: &Service<'a>, model: &Model) -> Service<'a> {
+    Service { max_wait: service.max_wait / model.meter.overtaking(), ..*service }
 }
 
 /// The replicas that must be ordered by now for a recurring surge, if it could not be met once it showed.

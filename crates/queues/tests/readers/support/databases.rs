@@ -100,6 +100,8 @@ fn mariadb_program(name: &str, folder: &TempDir) -> Command {
         "--no-defaults",
         &format!("--user={}", user.trim()),
         &format!("--datadir={}", folder.path().display()),
+        // A server that starts deletes the temporary tables that it finds there.
+        &format!("--tmpdir={}", folder.path().display()),
     ]);
     command.args([
         "--innodb-log-file-size=64M",
