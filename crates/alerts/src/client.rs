@@ -29,7 +29,7 @@ impl Error {
 
 fn build(builder: ClientBuilder) -> Result<Client, Error> {
     // Deprecated for lacking post-quantum key exchange, but the only provider that builds without cmake.
-    #[allow(deprecated)]
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = builder.user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")));
     // A redirect would take a signed or private body somewhere that nobody configured.

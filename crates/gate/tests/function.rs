@@ -81,14 +81,14 @@ impl App {
 #[test]
 fn settings_that_do_not_fit_are_refused() {
     let (app, server) = (App::new("blue"), Server::new("http://127.0.0.1:1", "jobs", "token").unwrap());
-    assert!(matches!(app.builder(OFTEN).cluster_name(" ").build(), Err(Error::NoClusterName)));
-    assert!(matches!(Gate::builder().cluster_name("blue").build(), Err(Error::NotOneSource)));
-    assert!(matches!(app.builder(OFTEN).server(server).build(), Err(Error::NotOneSource)));
-    assert!(matches!(app.builder(Duration::ZERO).activate(|| Ok(())).build(), Err(Error::NoRefreshInterval)));
-    assert!(matches!(app.builder(Duration::ZERO).deactivate(|| Ok(())).build(), Err(Error::NoRefreshInterval)));
-    assert!(matches!(Server::new("localhost:7700", "jobs", "token"), Err(Error::BadUrl)));
-    assert!(matches!(Server::new("http://localhost", "../tokens", "token"), Err(Error::BadName(_))));
-    assert!(matches!(Server::new("http://localhost", "jobs", "a\r\nb"), Err(Error::BadToken)));
+    std::assert_matches!(app.builder(OFTEN).cluster_name(" ").build(), Err(Error::NoClusterName));
+    std::assert_matches!(Gate::builder().cluster_name("blue").build(), Err(Error::NotOneSource));
+    std::assert_matches!(app.builder(OFTEN).server(server).build(), Err(Error::NotOneSource));
+    std::assert_matches!(app.builder(Duration::ZERO).activate(|| Ok(())).build(), Err(Error::NoRefreshInterval));
+    std::assert_matches!(app.builder(Duration::ZERO).deactivate(|| Ok(())).build(), Err(Error::NoRefreshInterval));
+    std::assert_matches!(Server::new("localhost:7700", "jobs", "token"), Err(Error::BadUrl));
+    std::assert_matches!(Server::new("http://localhost", "../tokens", "token"), Err(Error::BadName(_)));
+    std::assert_matches!(Server::new("http://localhost", "jobs", "a\r\nb"), Err(Error::BadToken));
 }
 
 #[test]
@@ -237,7 +237,7 @@ async fn async_look_ups_and_callbacks_run_on_a_single_threaded_runtime() {
             .determine_active_cluster_async(move || look_up(asked.clone()))
             .deactivate_async(move || note(noted.clone()))
     };
-    assert!(matches!(builder().build(), Err(Error::NeedsBuildAsync)));
+    std::assert_matches!(builder().build(), Err(Error::NeedsBuildAsync));
     let gate = builder().build_async().await.unwrap();
     let worker = gate.clone();
     let waiter = tokio::spawn(async move { worker.when_active_or_async(NEVER, "skipped", async |_| "worked").await });

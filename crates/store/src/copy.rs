@@ -34,7 +34,7 @@ impl Store {
             return Err(Error::NotEmpty(path.display().to_string()));
         }
         let failed = |error| Error::file(path, error);
-        let folder = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
+        let folder = path.parent().filter(|parent| !parent.is_empty()).unwrap_or(Path::new("."));
         let scratch = tempfile::Builder::new().prefix(".tidegate-backup").tempdir_in(folder).map_err(failed)?;
         let draft = scratch.path().join("tidegate.db");
         let copied = self.copy_to(&file_url(&draft)).await?;

@@ -48,7 +48,7 @@ async fn refusals_are_classed_by_their_code_and_hold_no_key() {
 #[tokio::test]
 async fn a_key_that_cannot_be_sent_is_an_error() {
     let error = describe(&Fake::start("ecs", &[]), "two\nlines").await.unwrap_err();
-    assert!(matches!(error, Error::Credentials(_)), "{error}");
+    std::assert_matches!(error, Error::Credentials(_), "{error}");
 }
 
 #[test]

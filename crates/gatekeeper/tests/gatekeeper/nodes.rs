@@ -68,7 +68,7 @@ async fn a_held_report_ends_with_the_server_and_the_state_outlasts_it() {
     let mut held = Box::pin(gates.report("jobs", green));
     assert!(tokio::time::timeout(Duration::from_millis(100), &mut held).await.is_err());
     shutdown.cancel();
-    assert!(matches!(held.await, Err(GateError::Unavailable(_))));
+    std::assert_matches!(held.await, Err(GateError::Unavailable(_)));
 
     let status = start(&store, "15m", &CancellationToken::new()).status("jobs").await.unwrap();
     assert_eq!((status.active.as_deref(), status.members.len()), (Some("blue"), 1));

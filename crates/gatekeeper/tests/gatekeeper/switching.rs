@@ -148,7 +148,7 @@ fn repeating_a_switch_is_harmless_and_another_is_refused_until_the_handover() {
     assert_eq!(gate.switch(to("blue")), Ok(None));
     assert_eq!((gate.switch(to("green")), gate.switch(to("green"))), (Ok(Some(2)), Ok(Some(2))));
     assert_eq!(gate.switch(to("blue")), Err(GateError::Switching("green".into())));
-    assert!(matches!(gate.switch(to("red")), Err(GateError::NoSuchCluster { .. })));
+    std::assert_matches!(gate.switch(to("red")), Err(GateError::NoSuchCluster { .. }));
 
     let mut gate = Bench::handed_over(&["green-1"]);
     assert_eq!((gate.switch(to("green")), gate.switch(to("blue"))), (Ok(Some(2)), Ok(Some(3))));
@@ -298,8 +298,8 @@ fn shortening_the_lease_does_not_shorten_one_that_was_granted() {
 #[test]
 fn members_and_their_reports_are_bounded() {
     let mut gate = Bench::with(&["blue-1"]);
-    assert!(matches!(gate.hear(&first_report("blue-<b>")), Err(GateError::BadName(_))));
-    assert!(matches!(gate.hear(&first_report("red-1")), Err(GateError::NoSuchCluster { .. })));
+    std::assert_matches!(gate.hear(&first_report("blue-<b>")), Err(GateError::BadName(_)));
+    std::assert_matches!(gate.hear(&first_report("red-1")), Err(GateError::NoSuchCluster { .. }));
     assert_eq!(gate.hear(&Report { generation: u64::MAX, ..first_report("blue-2") }), Err(GateError::BadGeneration));
     let turncoat = Report { cluster: "green".into(), ..gate.members["blue-1"].clone() };
     assert_eq!(gate.hear(&turncoat), Err(GateError::ChangedCluster));

@@ -65,8 +65,8 @@ fn claims_that_can_never_be_met_are_refused() {
     assert_eq!(validate(&db, [("a", &ten, 4), ("b", &ten, 6)]), Ok(()));
     let error = BudgetError::MinimumsExceed { budget: "db".into(), needed: 110, limit: 100 };
     assert_eq!(validate(&db, [("a", &ten, 5), ("b", &ten, 6)]), Err(error));
-    assert!(matches!(validate(&db, [("a", &uses(&[("bd", 1)]), 0)]), Err(BudgetError::Undeclared { .. })));
-    assert!(matches!(validate(&db, [("a", &uses(&[("db", 101)]), 0)]), Err(BudgetError::TooLarge { .. })));
+    std::assert_matches!(validate(&db, [("a", &uses(&[("bd", 1)]), 0)]), Err(BudgetError::Undeclared { .. }));
+    std::assert_matches!(validate(&db, [("a", &uses(&[("db", 101)]), 0)]), Err(BudgetError::TooLarge { .. }));
 }
 
 fn claims() -> impl Strategy<Value = Vec<(Uses, i32, u32)>> {

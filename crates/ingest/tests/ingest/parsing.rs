@@ -103,7 +103,7 @@ fn malformed_bodies_are_refused() {
     for (endpoint, bodies) in cases {
         for body in bodies {
             let result = parse(endpoint, "", body.as_bytes());
-            assert!(matches!(result, Err(ParseError::Malformed(_))), "{body:.80}: {result:?}");
+            std::assert_matches!(result, Err(ParseError::Malformed(_)), "{body:.80}: {result:?}");
         }
     }
 }

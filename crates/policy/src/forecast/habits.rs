@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn events_at_no_fixed_distance_make_no_habit() {
-        assert_eq!(expected(&learn((1..40).map(|event| 200.0 * f64::from(event).powf(1.7)))), []);
+        assert_eq!(expected(&learn((1..40).map(|event| 200.0 * libm::pow(f64::from(event), 1.7)))), []);
     }
 
     #[test]

@@ -33,7 +33,7 @@ async fn everything_survives_a_trip_through_postgres_and_carries_on() {
     assert_eq!(Store::open_existing(&second.url).await.unwrap().copy_to(&third.url).await, Ok(copied));
 
     for database in [second, third] {
-        assert!(matches!(source.copy_to(&database.url).await, Err(Error::NotEmpty(_))));
+        std::assert_matches!(source.copy_to(&database.url).await, Err(Error::NotEmpty(_)));
         let store = database.open().await;
         assert!(contents(&store).await == contents(&source).await);
         store.record_snapshot("s1", 0.0, "b");
@@ -51,6 +51,6 @@ async fn a_backup_is_whole_and_never_replaces_a_file(database: Database) {
     let reader = Store::open_existing(&database.url).await.unwrap();
     reader.backup(&backup.path()).await.unwrap();
     assert_eq!(backup.files(), ["tidegate.db"]);
-    assert!(matches!(reader.backup(&backup.path()).await, Err(Error::NotEmpty(_))));
+    std::assert_matches!(reader.backup(&backup.path()).await, Err(Error::NotEmpty(_)));
     assert!(contents(&backup.open().await).await == contents(&store).await);
 }

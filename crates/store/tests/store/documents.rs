@@ -30,7 +30,7 @@ async fn versions_only_rise_and_guard_writes(database: Database) {
     assert_eq!(listed[0].parse(), Ok("text with \0 and '".to_owned()));
     assert!((listed[0].updated_at - store.now().await.unwrap()).abs() < 600.0);
     assert_eq!(store.get("gate", "a\0b").await, Ok(None));
-    assert!(matches!(store.put("gate", "a\0b", &1).await, Err(Error::Invalid(_))));
+    std::assert_matches!(store.put("gate", "a\0b", &1).await, Err(Error::Invalid(_)));
 }
 
 async fn racing_writers_lose_no_update(database: Database) {

@@ -72,7 +72,7 @@ async fn a_commit_whose_answer_is_lost_is_not_stored_twice() {
         }
     });
     let store = Store::open(&url).await.unwrap();
-    assert!(matches!(store.record_change(change("web", 1.0)).await, Err(Error::Unconfirmed(_))));
+    std::assert_matches!(store.record_change(change("web", 1.0)).await, Err(Error::Unconfirmed(_)));
     store.record_change(change("web", 2.0)).await.unwrap();
     assert_eq!(store.changes(&Filter::default()).await.unwrap().len(), 2);
 }

@@ -63,7 +63,7 @@ async fn a_long_history_comes_back_exactly_while_it_grows(database: Database) {
     record(2);
     store.flush().await.unwrap();
     let (mut export, mut entries) = (store.export("web", 0.0), Vec::new());
-    assert!(matches!(export.next().await.unwrap(), Some(Entry::Start(_))));
+    std::assert_matches!(export.next().await.unwrap(), Some(Entry::Start(_)));
     record(5000);
     store.flush().await.unwrap();
     while let Some(entry) = export.next().await.unwrap() {

@@ -10,14 +10,14 @@ async fn a_newer_format_is_refused_untouched(database: Database) {
     let bytes = std::fs::read(database.path()).ok();
     for error in [Store::open(&database.url).await.unwrap_err(), Store::open_existing(&database.url).await.unwrap_err()]
     {
-        assert!(matches!(error, Error::NewerFormat { found: 99, .. }), "{error}");
+        std::assert_matches!(error, Error::NewerFormat { found: 99, .. }, "{error}");
     }
     assert!(std::fs::read(database.path()).ok() == bytes);
     assert_eq!(database.sql("SELECT value FROM tidegate_counters").await, Some(1));
 }
 
 async fn a_reader_creates_nothing_and_writes_nothing(database: Database) {
-    assert!(matches!(Store::open_existing(&database.url).await, Err(Error::Missing(_))));
+    std::assert_matches!(Store::open_existing(&database.url).await, Err(Error::Missing(_)));
     assert_eq!(database.files(), [""; 0]);
     database.open().await.close().await.unwrap();
     let files = database.files();
@@ -60,7 +60,7 @@ async fn a_damaged_file_is_reported_and_never_overwritten() {
     for (case, bytes) in cases.into_iter().enumerate() {
         std::fs::write(database.path(), &bytes).unwrap();
         let error = Store::open(&database.url).await.unwrap_err();
-        assert!(matches!(error, Error::Corrupt { .. }), "case {case}: {error}");
+        std::assert_matches!(error, Error::Corrupt { .. }, "case {case}: {error}");
         assert!(std::fs::read(database.path()).unwrap() == bytes, "case {case}");
     }
 }
@@ -71,7 +71,7 @@ async fn another_programs_database_is_left_alone() {
     std::fs::write(database.path(), "").unwrap();
     database.sql("CREATE TABLE users (id INTEGER)").await;
     let bytes = std::fs::read(database.path()).unwrap();
-    assert!(matches!(Store::open(&database.url).await, Err(Error::Foreign(_))));
+    std::assert_matches!(Store::open(&database.url).await, Err(Error::Foreign(_)));
     assert!(std::fs::read(database.path()).unwrap() == bytes);
 }
 

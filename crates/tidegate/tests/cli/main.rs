@@ -79,7 +79,7 @@ fn decide_warns_once_of_a_misspelt_field_and_of_lines_out_of_order() {
     let Output { status, stdout, stderr } = decide(&input);
     assert_eq!((status.code(), text(&stdout).lines().count()), (Some(0), 3));
     let warnings: Vec<_> = text(&stderr).lines().collect();
-    assert!(matches!(warnings[..], [a, b] if a.contains("`wating`") && b.contains("oldest first")), "{warnings:?}");
+    std::assert_matches!(warnings[..], [a, b] if a.contains("`wating`") && b.contains("oldest first"), "{warnings:?}");
 }
 
 #[test]

@@ -63,6 +63,6 @@ fn work_learns_that_its_lease_has_ended() {
 fn a_wrong_setting_fails_the_build() {
     let site = Site::with_blue_active("");
     let wrong_token = member(&site, "blue").server(Server::new(&site.url(), "jobs", "wrong").unwrap());
-    assert!(matches!(wrong_token.build(), Err(Error::Refused(why)) if why.starts_with("401")));
-    assert!(matches!(member(&site, "red").build(), Err(Error::Refused(why)) if why.contains("no cluster `red`")));
+    std::assert_matches!(wrong_token.build(), Err(Error::Refused(why)) if why.starts_with("401"));
+    std::assert_matches!(member(&site, "red").build(), Err(Error::Refused(why)) if why.contains("no cluster `red`"));
 }
