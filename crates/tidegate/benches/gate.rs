@@ -110,6 +110,8 @@ fn handover(tidegate: &Tidegate, gate: &str, members: usize, switches: usize, mo
     };
     once_started();
     let measure = |turn: usize| {
+        // Back to back, switches would use up the token's rate of calls.
+        std::thread::sleep(Duration::from_micros(300) * members as u32);
         let call = switch_to(CLUSTERS[(turn + 1) % 2]);
         let Moments { drained, started } = once_started();
         (started[0] - drained[members / 2 - 1], call)

@@ -168,7 +168,7 @@ async fn record_earlier_days(store: &Store) {
 
 /// Interleaved by time, as a server would have written them. Recording each in turn would take minutes.
 fn copy_to_the_others(file: &str, services: usize) {
-    let others = format!("generate_series(1, {services} - 1)");
+    let others = format!("(SELECT value FROM generate_series(1, {services} - 1))");
     let sql = format!(
         "INSERT INTO tidegate_rollups SELECT 's' || value, resolution, start, generation, seq, body
             FROM tidegate_rollups CROSS JOIN {others} ORDER BY seq;

@@ -30,7 +30,7 @@ pub async fn record(store: &Store, name: &str, service: &Service, seconds: f64) 
             completed: Some(completed as u64),
             ..Observation::default()
         };
-        if store.needs_snapshot(name) {
+        if elapsed % 3600.0 == 0.0 {
             store.record_snapshot(name, at, &serde_json::to_string(&policy.state()).unwrap());
         }
         let decision = policy.decide(&observation);
