@@ -32,6 +32,8 @@ pub struct Line {
     /// Seconds that `busy` and `completed` may trail by.
     pub lag: Option<f64>,
     pub capped: bool,
+    /// The source served the same cached figures again. `wait` has been brought up to date.
+    pub is_repeat: bool,
 }
 
 impl Line {
@@ -55,6 +57,8 @@ pub struct Clock {
     /// How far this clock is ahead of the observations.
     ahead: f64,
     step: Option<f64>,
+    /// The latest depth and age in milliseconds, and when they were first seen.
+    queue: Option<(Option<u64>, f64, f64)>,
 }
 
 impl Clock {
@@ -62,21 +66,32 @@ impl Clock {
     pub fn read(&mut self, seen: &Observation) -> Line {
         let elapsed = self.advance(seen.at);
         let count = |count: Option<u64>| count.map(|count| (count as f64).min(LARGEST_COUNT));
+        let at = self.now.unwrap_or(seen.at);
+        let cached_for = self.cached_for(at, seen);
         Line {
-            at: self.now.unwrap_or(seen.at),
+            at,
             elapsed,
             step: self.step.unwrap_or(1.0),
             replicas: seen.replicas,
             ready: seen.replicas,
             waiting: count(seen.waiting),
-            wait: seen.wait_ms.map(|milliseconds| milliseconds / 1000.0),
+            wait: seen.wait_ms.map(|milliseconds| milliseconds / 1000.0 + cached_for),
             busy: seen.busy.map(|busy| busy.min(LARGEST_COUNT)),
             completed: count(seen.completed),
             late: count(seen.late),
             throughput: seen.throughput.map(|throughput| throughput.min(LARGEST_COUNT)),
             lag: seen.busy_lag.filter(|&lag| lag > 0.0),
             capped: seen.capped,
+            is_repeat: cached_for > 0.0,
         }
+    }
+
+    /// A source that admits to lagging may serve a snapshot. It shows when the oldest job has not aged at all.
+    fn cached_for(&mut self, at: f64, seen: &Observation) -> f64 {
+        let (lag, before) = (seen.busy_lag.filter(|_| seen.completed.is_none()).unwrap_or(0.0), self.queue.take());
+        let Some(age) = seen.wait_ms.filter(|&age| age > 0.0 && lag > 0.0) else { return 0.0 };
+        let same = before.filter(|&(waiting, old, since)| (waiting, old) == (seen.waiting, age) && at - since <= lag);
+        at - self.queue.insert(same.unwrap_or((seen.waiting, age, at))).2
     }
 
     fn advance(&mut self, at: f64) -> Option<f64> {

@@ -49,6 +49,8 @@ pub enum Signals {
     /// The queue as it is, but each replica tells its slots and its work only every so many seconds, as in Sidekiq.
     Heartbeat(f64),
     DepthAndAge,
+    /// Depth, age and running jobs from a cache that is renewed every so many seconds, as in quivr.
+    Snapshots(f64),
     DepthOnly,
     /// Only `wait_ms`.
     AgeOnly,

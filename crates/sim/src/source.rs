@@ -25,12 +25,22 @@ pub struct Source<'a> {
     /// The totals at the previous observation.
     previous: Tally,
     previous_unreported: u64,
+    /// When the cache was renewed, and what it holds.
+    cached: Option<(f64, Observation)>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(scenario: &'a Scenario, jobs: &'a [Job]) -> Self {
         let scheduled = (0..jobs.len()).filter(|&job| jobs[job].scheduled).collect();
-        Self { scenario, jobs, scheduled, beats: Vec::new(), previous: Tally::default(), previous_unreported: 0 }
+        Self {
+            scenario,
+            jobs,
+            scheduled,
+            beats: Vec::new(),
+            previous: Tally::default(),
+            previous_unreported: 0,
+            cached: None,
+        }
     }
 
     pub fn observe(&mut self, fleet: &Fleet, time: f64) -> Observation {
@@ -61,6 +71,11 @@ impl<'a> Source<'a> {
             Signals::Exact => seen,
             Signals::Heartbeat(_) => self.as_of_heartbeats(fleet, seen),
             Signals::DepthAndAge => Observation { waiting, wait_ms, ..bare },
+            Signals::Snapshots(every) => {
+                self.cached.take_if(|(renewed, _)| time - *renewed >= every);
+                let (_, Observation { waiting, wait_ms, busy, .. }) = *self.cached.get_or_insert((time, seen));
+                Observation { waiting, wait_ms, busy, busy_lag: Some(4.0 * every), ..bare }
+            }
             Signals::DepthOnly => Observation { waiting, ..bare },
             Signals::AgeOnly => Observation { wait_ms, ..bare },
             Signals::QueueTimes => Observation { busy: None, ..seen },

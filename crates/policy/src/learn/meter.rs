@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 /// A window lasts until this many jobs are expected, because the filters misjudge smaller counts, but for at most
 /// this share of `max_wait`.
 const COUNTED_JOBS: f64 = 12.0;
-const COUNTED_SPAN: f64 = 0.05;
+const COUNTED_SPAN: f64 = 0.01;
 /// Without a count of completed jobs, a window lasts this share of `max_wait`.
 const UNCOUNTED_SPAN: f64 = 0.25;
+const DEPTH_ONLY_SPAN: f64 = 0.05;
 /// No window waits for more than this many seconds.
 const LONGEST_SPAN: f64 = 10.0;
 /// More completions than this many times the expected, in one window alone, are a counter that jumped.
@@ -82,7 +83,7 @@ impl Meter {
         let shortest = match line.completed {
             Some(_) => (COUNTED_JOBS / context.rate.max(1e-9)).min(COUNTED_SPAN * context.max_wait),
             // Without an age, the pace shows only in the short time that a queue takes to drain.
-            None if line.wait.is_none() => COUNTED_SPAN * context.max_wait,
+            None if line.wait.is_none() => DEPTH_ONLY_SPAN * context.max_wait,
             None => UNCOUNTED_SPAN * context.max_wait,
         };
         let window = self.windows.add(line, shortest.min(LONGEST_SPAN))?;

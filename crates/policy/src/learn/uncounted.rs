@@ -115,9 +115,17 @@ fn from_depth_and_age(
         log.add(window.from - window.wait.unwrap_or(0.0).max(0.01), window.from, unlogged);
     }
     let around_head = log.since(now - age - 2.0 * span) - log.since((now - age + span).min(window.from));
-    if let Some(capacity) = capacity.filter(|capacity| around_head > BATCH * (capacity.max(expected) + 2.0)) {
+    let head_stood = window.wait.is_some_and(|before| age - before > 0.9 * span);
+    let batch_capacity = match capacity {
+        Some(capacity) => (around_head > BATCH * (expected.max(capacity / 3.0) + 2.0)).then_some(capacity),
+        None => (head_stood && growth < 0.0).then_some(-growth),
+    };
+    if let Some(capacity) = batch_capacity {
         // The jobs of a batch share one age, so it no longer tells how many have started. A falling depth does.
-        let (arrived, started) = ((growth + capacity).max(0.0), (expected - growth).max(0.0));
+        // A slow fall may mean new jobs or slow replicas. Taking it for new jobs would hide old ones, so the rate is kept.
+        let arrived =
+            if growth > expected { growth + capacity } else { expected.min((growth + 2.0 * capacity).max(0.0)) };
+        let started = (expected - growth).max(0.0);
         log.add(window.from, now, arrived);
         let trust = (-growth / started.max(1.0)).clamp(0.0, 1.0).powi(4);
         let flow = Flow {

@@ -54,7 +54,7 @@ impl Windows {
             // Each process reports once in a heartbeat, so a whole one hears from them all.
             Some(_) if moved => span >= line.lag.unwrap_or(0.0) - line.step / 2.0,
             Some(_) => span > 1.5 * line.lag.or(self.beat).unwrap_or(LONGEST_HEARTBEAT),
-            None => true,
+            None => !line.is_repeat,
         };
         if complete && span >= SHORTEST.max(0.9 * shortest) { self.reopen(line) } else { None }
     }

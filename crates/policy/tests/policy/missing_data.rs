@@ -66,3 +66,16 @@ fn a_time_in_milliseconds_is_refused() {
     let invalid = Observation { at: START * 1000.0, ..idle(0, 1) }.validate().unwrap_err();
     assert_eq!(invalid.to_string(), "`at` must be a Unix time in seconds, not milliseconds");
 }
+
+#[test]
+fn replicas_that_slow_down_behind_a_batch_are_not_taken_for_new_jobs() {
+    let mut policy = Policy::new(Settings::new(Kind::Worker, 600.0, 50));
+    // Each replica takes ten jobs a second of one batch, and later only two.
+    let waiting = std::cell::Cell::new(40_000_u64);
+    let line = |second: u32, count: u32| {
+        waiting.set(waiting.get().saturating_sub(u64::from(count) * if second < 200 { 10 } else { 2 }));
+        Observation { waiting: Some(waiting.get()), wait_ms: Some(f64::from(second) * 1e3), ..blank(second, count) }
+    };
+    let decisions = drive(&mut policy, 1, 0..600, line);
+    assert_eq!(waiting.get(), 0, "{}", decisions[300]);
+}

@@ -120,3 +120,17 @@ fn jobs_far_longer_than_the_promise_get_slots_of_their_own() {
         run.keeps_promise(2.0 * HOUR..END, 3.0);
     }
 }
+
+#[test]
+fn the_last_job_of_a_batch_starts_in_time() {
+    for signals in [Signals::Exact, Signals::Heartbeat(5.0), Signals::DepthAndAge, Signals::Snapshots(15.0)] {
+        for (max_wait, jobs) in [(120.0, 900), (600.0, 6000), (3600.0, 20_000)] {
+            let load = Load::none(2.0 * HOUR).burst(0.0, 300).burst(HOUR / 2.0, jobs);
+            for run in runs(Scenario { signals, step: 5.0..=5.0, initial: 2, ..workers(max_wait, 30, load) }) {
+                let (batch, what) = (HOUR / 2.0..END, format!("the late share of {jobs} with {signals:?}"));
+                run.expect(&what, run.between(batch.clone()).late_share, ..=0.01, batch.clone());
+                run.expect("changes", run.between(batch.clone()).changes.into(), ..=40.0, batch);
+            }
+        }
+    }
+}

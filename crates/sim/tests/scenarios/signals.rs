@@ -123,3 +123,9 @@ fn priorities_cost_more_where_finished_jobs_are_not_counted() {
         }
     }
 }
+
+#[test]
+fn snapshots_that_repeat() {
+    let scenario = workers(120.0, 60, wave(8.0 * HOUR, 4.0 * HOUR, 10.0));
+    keeps_promise(Scenario { signals: Signals::Snapshots(15.0), step: 5.0..=5.0, ..scenario }, 0.5);
+}

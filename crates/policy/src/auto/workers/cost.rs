@@ -3,6 +3,7 @@
 //! At each moment ahead, the gap is the work that should have started by then, less what the fleet can start.
 
 use super::super::{Service, Tariff, search};
+use super::batch;
 use super::queue::Queue;
 use crate::Plan;
 use crate::forecast::{Heed, Horizons};
@@ -78,6 +79,7 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
         lateness.sum::<f64>() + idleness + churn * (moving + DIRECTION * astray)
     };
     let mut count = search::cheapest(line.replicas, CHANGE * churn * tariff.reluctance, cost);
+    count = count.max(batch::fewest_replicas(queue));
     if count > line.replicas {
         count = count.min(queue.most_replicas((SHORTEST_STINT * churn).min(max_wait.max(boot))));
     } else if count < line.ready {

@@ -1,5 +1,6 @@
 //! `auto` for workers, which share a queue and may let it stand for part of `max_wait`.
 
+mod batch;
 mod cost;
 mod queue;
 mod untaken;

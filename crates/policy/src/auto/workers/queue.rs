@@ -13,6 +13,8 @@ const SURPRISE_SECONDS: f64 = 69.0;
 const SURPRISE_JOBS: f64 = 50.0;
 /// An age tells of a rise only once that reaches the head of the queue, so the queue is taken as this much longer.
 const AGE_MARGIN: f64 = 1.4;
+/// Behind a late head, at least this share is due of what would be had the queue arrived evenly.
+const LEAST_OVERDUE: f64 = 0.5;
 /// No cut goes below this many times the replicas that the queue alone needs.
 const QUEUE_FLOOR: f64 = 1.15;
 
@@ -78,7 +80,10 @@ impl Queue<'_> {
         // What has come since the log ends is not yet old.
         let older =
             self.logged_waiting.filter(|_| -time >= unlogged).map(|jobs| jobs / self.pace + self.load() * unlogged);
-        (on_hand.min(older.unwrap_or(on_hand)) - last(-time), 0.0)
+        let due = on_hand.min(older.unwrap_or(on_hand)) - last(-time);
+        // An inferred log can be wrong enough to hide that the head is late.
+        let late_head = line.wait.filter(|&age| age > self.service.max_wait && line.completed.is_none());
+        (late_head.map_or(due, |age| due.max(LEAST_OVERDUE * self.work() * (1.0 + time / age))), 0.0)
     }
 
     /// The work that `count` replicas can start within `seconds`.
