@@ -21,11 +21,14 @@ fn each_decision_explains_itself() {
         ..blank(second, 5)
     };
     (0..599).for_each(|second| drop(busy_web.decide(&traffic(second))));
+    let mut rested = warm(settings(Rule::Auto, 1, 8));
+    drive(&mut rested, 4, 600..3600, idle);
     let flood = Observation { waiting: Some(900), ..steady(600) };
     let report = Observation { completed: Some(200), late: Some(80), wait_ms: Some(900.0), ..blank(0, 2) };
     let cases = [
         (&auto, steady(600)),
         (&auto, flood.clone()),
+        (&rested, idle(3600, 1)),
         (&auto, Observation { protected_late: Some("live".into()), ..flood }),
         (&auto, Observation { failed: Some("connection refused".into()), ..blank(600, 0) }),
         (&backlog, steady(600)),

@@ -90,11 +90,6 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
         count = count.max(queue.load().ceil() as u32);
     }
 
-    let longest_wait = |replicas: u32| {
-        let open = deadlines.iter().filter(|deadline| count <= line.ready || deadline.moment.ahead > boot);
-        let gap = open.map(|deadline| deadline.moment.gap(queue, replicas)).fold(f64::NEG_INFINITY, f64::max);
-        (max_wait + gap / f64::from(if gap > 0.0 { replicas } else { count })).max(0.0)
-    };
     let plan = Plan {
         waiting: line.waiting,
         oldest: line.wait,
@@ -102,8 +97,8 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
         pace: (!queue.unitless).then_some(queue.pace),
         count,
         booting: count.min(line.replicas).saturating_sub(line.ready),
-        wait: longest_wait(count),
-        wait_with_fewer: (count > 1).then(|| longest_wait(count - 1)),
+        wait: queue.longest_wait(count),
+        wait_with_fewer: (count > 1).then(|| queue.longest_wait(count - 1)),
         max_wait,
     };
     (count, plan)

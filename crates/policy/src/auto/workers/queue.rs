@@ -102,6 +102,31 @@ impl Queue<'_> {
         capacity + f64::from(rest) * once_ready(boot)
     }
 
+    /// The longest wait with `count` replicas, among the jobs that wait now or arrive within a boot and a `max_wait`.
+    pub fn longest_wait(&self, count: u32) -> f64 {
+        let Service { line, boot, max_wait, .. } = *self.service;
+        let age = line.wait.filter(|_| line.has_queue()).unwrap_or(0.0);
+        let wait_of_job_from = |time: f64| {
+            let work = self.arrived_by(time).0;
+            if work > 0.0 { self.time_to_start(count, work) - time } else { 0.0 }
+        };
+        [-0.9 * age, -0.5 * age, 0.0, boot, boot + max_wait].map(wait_of_job_from).into_iter().fold(age, f64::max)
+    }
+
+    /// The seconds until `count` replicas have started `work`, by bisection.
+    fn time_to_start(&self, count: u32, work: f64) -> f64 {
+        let alone = |replicas: u32| work / f64::from(replicas.max(1));
+        if count <= self.service.line.ready {
+            return alone(count);
+        }
+        let latest = (2.0 * self.service.boot + alone(count)).max(alone(self.service.line.ready));
+        let halve = |(early, late): (f64, f64), _| {
+            let middle = f64::midpoint(early, late);
+            if self.capacity(count, middle) < work { (middle, late) } else { (early, middle) }
+        };
+        (0..16).fold((0.0, latest), halve).1
+    }
+
     /// The ready replicas that it takes to start what already waits in time. Fewer would be late on purpose.
     pub fn fewest_replicas(&self) -> u32 {
         let Service { line, max_wait, .. } = *self.service;
