@@ -109,6 +109,11 @@ impl Outlook {
         self.between(seconds, |estimate| estimate.variance) * seconds * seconds.max(self.near.seconds)
     }
 
+    /// The variance of the rate in the near future, beyond what chance explains.
+    pub fn restlessness(&self) -> f64 {
+        self.near.variance - self.level / self.near.seconds
+    }
+
     /// The highest rate expected in the next `seconds`. A batch counts as spread over `batch_seconds`.
     pub fn peak(&self, seconds: f64, batch_seconds: f64) -> f64 {
         let mut rate = self.between(seconds, |estimate| estimate.rate);

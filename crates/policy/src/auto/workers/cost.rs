@@ -22,6 +22,8 @@ const FADE_WAITS: f64 = 0.25;
 const FADING: [(f64, f64); 5] = [(0.2, 0.36), (0.7, 0.29), (1.4, 0.2), (2.4, 0.11), (4.0, 0.04)];
 /// The price of late work, before its feedback.
 const LATE: f64 = 5.0;
+/// Past this many standard deviations the chance of it falls faster, or a high price would buy any number of spares.
+const FAR_FETCHED: f64 = 4.0;
 /// The price of overdue work, which counts even when nothing more arrives.
 const OVERDUE: f64 = 0.13;
 /// It follows the price of lateness by these powers, upwards and downwards.
@@ -138,7 +140,8 @@ impl Deadline {
     fn cost(&self, gap: f64) -> f64 {
         let deviations = gap / self.moment.doubt;
         let lateness = if gap < 0.0 { deviations / (deviations * deviations + 1.0).sqrt() } else { deviations };
-        self.late_price * 0.5 * (1.0 + lateness) + self.overdue_price * gap.max(0.0)
+        let thinning = 1.0 + (deviations.min(0.0) / FAR_FETCHED).powi(2);
+        self.late_price * 0.5 * (1.0 + lateness) / thinning + self.overdue_price * gap.max(0.0)
     }
 }
 

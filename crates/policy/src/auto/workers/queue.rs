@@ -11,6 +11,12 @@ const FRESH_SLOTS: f64 = 0.8;
 /// The latest growth of the queue is weighed against this many seconds, or jobs, of the rate known before.
 const SURPRISE_SECONDS: f64 = 69.0;
 const SURPRISE_JOBS: f64 = 50.0;
+/// Without counters the forecast is a long window old, so on a restless load the growth weighs more: as a count with
+/// this many times Poisson's variance.
+const SURPRISE_NOISE: f64 = 2.0;
+/// It raises and lowers the load by at most these shares.
+const MOST_SURPRISE: f64 = 0.5;
+const MOST_RELIEF: f64 = 0.15;
 /// An age tells of a rise only once that reaches the head of the queue, so the queue is taken as this much longer.
 const AGE_MARGIN: f64 = 1.4;
 /// Behind a late head, at least this share is due of what would be had the queue arrived evenly.
@@ -60,8 +66,12 @@ impl Queue<'_> {
     fn surprise(&self) -> f64 {
         let (Some(before), load, span) = (self.logged_waiting, self.load(), self.unlogged()) else { return 0.0 };
         let expected = (before / self.pace + (load - f64::from(self.service.line.ready)) * span).max(0.0);
-        let prior = SURPRISE_SECONDS.max(SURPRISE_JOBS / self.outlook.level.max(1e-9));
-        ((self.work() - expected) / (span + prior)).max(-load / 2.0).min(load / 2.0)
+        let level = self.outlook.level.max(1e-9);
+        let mut prior = SURPRISE_SECONDS.max(SURPRISE_JOBS / level);
+        if self.service.line.completed.is_none() {
+            prior = prior.min(SURPRISE_NOISE * level / self.outlook.restlessness().max(1e-12));
+        }
+        ((self.work() - expected) / (span + prior)).max(-MOST_RELIEF * load).min(MOST_SURPRISE * load)
     }
 
     /// The work yet to start that has arrived by `time`, and its variance. For a past time before the oldest job
