@@ -23,7 +23,7 @@ const PUNCTUALITY: f64 = 8.0;
 const MOST_MISSES: u32 = 2;
 
 /// A surge that cannot be seen shrinks by this share each time, and is dropped after so many times.
-const DOUBT: f64 = 0.04;
+const DOUBT: f64 = 0.02;
 const MOST_ASSUMED: u32 = 20;
 
 /// An event that recurs.

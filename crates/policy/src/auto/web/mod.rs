@@ -16,7 +16,7 @@ use handover::Handover;
 use serde::{Deserialize, Serialize};
 
 /// The share of the allowed lateness to aim for. Late requests come evenly, so little is kept for surprises.
-const WEB_AIM: f64 = 0.91;
+const WEB_AIM: f64 = 0.87;
 /// Their price moves over this many seconds.
 const WEB_MEMORY: f64 = 7000.0;
 /// A queue time past this many `max_wait`s and request lengths is a backlog, not bad luck in routing.
