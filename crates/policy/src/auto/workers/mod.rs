@@ -18,7 +18,7 @@ use untaken::Untaken;
 /// The share of the allowed lateness to aim for. The rest is for surprises.
 const WORKER_AIM: f64 = 0.76;
 /// Late jobs come in spells, hours apart, so their price moves over this many seconds.
-const WORKER_MEMORY: f64 = 9000.0;
+const WORKER_MEMORY: f64 = 7000.0;
 /// Late jobs are overcounted by this factor where the pace is only inferred.
 const UNCOUNTED_CAUTION: f64 = 1.2;
 /// A recurring surge gets this much more than its mean needs, when there is no time to correct a shortfall.
