@@ -23,10 +23,10 @@ pub fn fewest_replicas(queue: &Queue) -> u32 {
         return 0;
     }
     let (count, left) = (line.replicas, AIM * max_wait - age);
-    let shortfall = work - queue.capacity(count, left);
-    if shortfall > 0.0 && left > BOOTS_LEFT * boot {
-        let each = queue.capacity(count.saturating_add(1), left) - queue.capacity(count, left);
-        return count.saturating_add((shortfall / each.max(1e-9)).ceil() as u32);
+    let capacity = queue.capacity(count, left);
+    if work > capacity && left > BOOTS_LEFT * boot {
+        let each = queue.capacity(count.saturating_add(1), left) - capacity;
+        return count.saturating_add(((work - capacity) / each.max(1e-9)).ceil() as u32);
     }
     let left = (AIM_AFTER_CUT * max_wait - age).max(line.step);
     count.saturating_sub(((queue.capacity(count, left) - work) / left) as u32)

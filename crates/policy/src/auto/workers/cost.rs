@@ -92,6 +92,7 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
         count = count.max(queue.load().ceil() as u32);
     }
 
+    let longest_wait = queue.longest_wait();
     let plan = Plan {
         waiting: line.waiting,
         oldest: line.wait,
@@ -99,8 +100,8 @@ pub fn choose(queue: &Queue, tariff: &Tariff, recent_rate: f64) -> (u32, Plan) {
         pace: (!queue.unitless).then_some(queue.pace),
         count,
         booting: count.min(line.replicas).saturating_sub(line.ready),
-        wait: queue.longest_wait(count),
-        wait_with_fewer: (count > 1).then(|| queue.longest_wait(count - 1)),
+        wait: longest_wait(count),
+        wait_with_fewer: (count > 1).then(|| longest_wait(count - 1)),
         max_wait,
     };
     (count, plan)

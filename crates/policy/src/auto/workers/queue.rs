@@ -112,15 +112,15 @@ impl Queue<'_> {
         capacity + f64::from(rest) * once_ready(boot)
     }
 
-    /// The longest wait with `count` replicas, among the jobs that wait now or arrive within a boot and a `max_wait`.
-    pub fn longest_wait(&self, count: u32) -> f64 {
+    /// The longest wait for a count of replicas, among the jobs that wait now or arrive within a boot and a `max_wait`.
+    pub fn longest_wait(&self) -> impl Fn(u32) -> f64 {
         let Service { line, boot, max_wait, .. } = *self.service;
         let age = line.wait.filter(|_| line.has_queue()).unwrap_or(0.0);
-        let wait_of_job_from = |time: f64| {
-            let work = self.arrived_by(time).0;
-            if work > 0.0 { self.time_to_start(count, work) - time } else { 0.0 }
-        };
-        [-0.9 * age, -0.5 * age, 0.0, boot, boot + max_wait].map(wait_of_job_from).into_iter().fold(age, f64::max)
+        let jobs = [-0.9 * age, -0.5 * age, 0.0, boot, boot + max_wait].map(|time| (time, self.arrived_by(time).0));
+        move |count| {
+            let queued = jobs.iter().filter(|(_, work_ahead)| *work_ahead > 0.0);
+            queued.map(|&(arrives, work_ahead)| self.time_to_start(count, work_ahead) - arrives).fold(age, f64::max)
+        }
     }
 
     /// The seconds until `count` replicas have started `work`, by bisection.
