@@ -117,7 +117,7 @@ fn queues_that_are_served_by_priority() {
 #[test]
 fn priorities_cost_more_where_finished_jobs_are_not_counted() {
     for (signals, dearest) in [(Signals::Heartbeat(5.0), 5.0), (Signals::DepthAndAge, 8.0)] {
-        for (every, idle) in [(2, 0.7), (4, 2.5), (20, dearest)] {
+        for (every, idle) in [(2, 0.7), (4, 2.0), (20, dearest)] {
             let edit = Some((|_, seen| seen.completed = None) as fn(f64, &mut Observation));
             keeps_promise(Scenario { signals, edit, low_priority_every: Some(every), ..swinging() }, idle);
         }
