@@ -19,13 +19,13 @@ use web::Web;
 use workers::Workers;
 
 /// A replica that drains wastes about this many job lengths, with the typical number of slots.
-const DRAIN_JOBS: f64 = 1.5;
+const DRAIN_JOBS: f64 = 1.4;
 /// With more slots, more of them stand empty until the longest job ends. The waste grows with this power.
 const DRAIN_POWER: f64 = 0.3;
 /// The slots assumed where they cannot be seen.
 const TYPICAL_SLOTS: f64 = 5.0;
 /// The share of the usual rate to be ready for at any time, when surprises keep breaking the promise.
-const RESERVE: f64 = 0.5;
+const RESERVE: f64 = 0.65;
 /// The count does not fall until the load has been watched for this many boots and waits, within these seconds.
 const WATCH: f64 = 2.0;
 const WATCH_SECONDS: (f64, f64) = (4.0, 40.0);

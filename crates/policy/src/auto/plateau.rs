@@ -18,6 +18,8 @@ const SOON: f64 = 3.0;
 const DESCENT: f64 = 0.65;
 /// Throughput has held if it is at least this share of the top.
 const HELD: f64 = 0.85;
+/// Nothing holds a replica back at this share of the best pace.
+const UNHINDERED: f64 = 0.88;
 /// Seconds between probes above the knee, and until a ceiling that nothing reaches is forgotten.
 const REST: f64 = 900.0;
 /// Seconds over which the best pace sinks to one that has held since, while work is in time.
@@ -88,6 +90,8 @@ struct Limit {
     top: Sample,
     /// The fewest replicas known to give it. `None` while this is only a suspicion.
     knee: Option<u32>,
+    /// A probe above the knee has failed too. Until then, the limit may have gone while fewer were being tried.
+    confirmed: bool,
     /// When the ceiling last held the count down.
     bound_at: f64,
 }
@@ -182,10 +186,14 @@ impl Plateau {
         let knee = limit.knee.unwrap_or(limit.top.count);
         // Where the whole stint had next to no jobs, ratios mean nothing.
         let noise = self.best.map_or(0.0, |best| 0.1 * best.pace);
+        let unhindered = self.best.is_some_and(|best| pace > UNHINDERED * best.pace);
         match limit.phase {
             Phase::Descending if sample.throughput + noise >= HELD * top => {
                 limit.top.throughput = top.max((top + sample.throughput) / 2.0);
                 limit.knee = Some(sample.count);
+                if unhindered && !limit.confirmed {
+                    return Some(probe(limit, sample.count.max((top / pace).round() as u32), now));
+                }
                 let estimate = self.best.map_or(0.0, |best| limit.top.throughput / best.pace);
                 descend(limit, sample.count, estimate as u32, least, now)
             }
@@ -202,13 +210,13 @@ impl Plateau {
             }
             Phase::Probing => {
                 let added = f64::from(sample.count) / f64::from(knee.max(1)) - 1.0;
-                if sample.throughput > top * (1.0 + (0.65 * added).max(0.2)) + noise {
+                if unhindered || sample.throughput > top * (1.0 + (0.65 * added).max(0.2)) + noise {
                     // The limit has moved. It is followed step by step, since this may also have been luck.
                     limit.top.throughput = sample.throughput;
                     return (sample.count < limit.top.count).then(|| probe(limit, sample.count, now));
                 }
                 limit.top = Sample { count: limit.top.count.max(sample.count), throughput: sample.throughput };
-                descend(limit, knee, 0, least, now)
+                descend(Limit { confirmed: true, ..limit }, knee, 0, least, now)
             }
         }
     }

@@ -13,20 +13,20 @@ const MOST_CHANGE_DEBT: f64 = 8.0;
 /// Lateness in these first seconds comes from not knowing the service yet, and says nothing about its price.
 const SETTLING: f64 = 1500.0;
 /// In the first hours the memory of lateness is this share of the time so far, so that a short run comes out right too.
-const YOUNG_MEMORY: f64 = 0.5;
+const YOUNG_MEMORY: f64 = 0.64;
 /// The bounds of the debt. One spell of lateness, however bad, adds at most `WORST_SPELL`.
-const MOST_CREDIT: f64 = 5.5;
+const MOST_CREDIT: f64 = 3.2;
 const MOST_DEBT: f64 = 7.0;
 const WORST_SPELL: f64 = 4.0;
 /// Debt above this can be suspended, by one for each `PATIENCE` seconds since a spell added `RELAPSE`.
-const LASTING_DEBT: f64 = 2.5;
-const PATIENCE: f64 = 1500.0;
+const LASTING_DEBT: f64 = 2.8;
+const PATIENCE: f64 = 3000.0;
 const RELAPSE: f64 = 0.4;
 /// A surge is a record at this many times the last one. Records and relapses fade over this many seconds.
 const NEW_RECORD: f64 = 1.5;
 const GRUDGE: f64 = 259_200.0;
 /// Each unit of debt lowers the aim by this share of the allowance, so that a bad morning is made good.
-const AIM_CUT: f64 = 0.11;
+const AIM_CUT: f64 = 0.17;
 /// The allowance that the costs were tuned for. A smaller one makes lateness dearer in proportion.
 const TUNED_ALLOWANCE: f64 = 0.01;
 /// Seconds without lateness that end a spell.

@@ -9,22 +9,31 @@ use serde::{Deserialize, Serialize};
 const SHORTEST_PERIOD: f64 = 100.0;
 const LONGEST_PERIOD: f64 = 25.0 * 3600.0;
 /// People schedule by these, so one repeat at such a distance is as good as two at another.
-const ROUND_PERIODS: [f64; 2] = [3600.0, 86_400.0];
+const ROUND_PERIODS: [f64; 5] = [600.0, 900.0, 1800.0, 3600.0, 86_400.0];
 /// Events that no habit explains are kept for three of the longest periods, or until larger ones push them out.
 const MOST_EVENTS: usize = 48;
 const MOST_HABITS: usize = 12;
 /// Events are alike when their sizes are within this factor.
 const ALIKE: f64 = 2.5;
 /// A pattern is believed when chance would give it less often than this.
-const COINCIDENCE: f64 = 0.025;
+const COINCIDENCE: f64 = 0.06;
 /// Seconds that a scheduler may be off by, besides the time between our measurements.
 const PUNCTUALITY: f64 = 8.0;
 /// A habit survives this many misses in a row, such as a weekend, once it is well established.
 const MOST_MISSES: u32 = 2;
 
-/// A surge that cannot be seen shrinks by this share each time, and is dropped after so many times.
+/// The occurrences that a habit's timing and size are averaged over.
+const TIMED_OVER: f64 = 10.0;
+const SIZED_OVER: f64 = 6.0;
+/// A thin rise is noticed late, so one within this share of a habit's length, and these seconds, is still that habit's.
+const OVERLAP: f64 = 0.4;
+const MOST_OVERLAP: f64 = 120.0;
+
+/// A surge that cannot be seen shrinks by this share each time, and is dropped after so many times: fewer if it
+/// has seldom been seen.
 const DOUBT: f64 = 0.02;
 const MOST_ASSUMED: u32 = 20;
+const ASSUMED_FOR_EACH_SEEN: u32 = 2;
 
 /// An event that recurs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,15 +60,49 @@ impl Habit {
         self.next.at + self.tolerance + 2.0 * PUNCTUALITY
     }
 
+    /// The weight of one occurrence in the means.
+    fn gain(&self) -> f64 {
+        1.0 / f64::from(self.seen).clamp(1.0, SIZED_OVER)
+    }
+
+    fn explains(&self, event: &Event) -> bool {
+        let overlap = (OVERLAP * self.next.lasts.unwrap_or(0.0)).min(MOST_OVERLAP);
+        let margin = (self.tolerance + 2.0 * self.jitter).max(overlap);
+        alike(&self.next, event) && (event.at - self.next.at).abs() <= margin
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.assumed < self.seen.saturating_sub(1).saturating_mul(ASSUMED_FOR_EACH_SEEN).min(MOST_ASSUMED)
+    }
+
     fn confirm(&mut self, event: &Event) {
         self.seen = self.seen.saturating_add(1);
-        let (error, gain) = (event.at - self.next.at, 1.0 / f64::from(self.seen.min(4)));
-        self.period += error * gain / 2.0 / f64::from(self.misses + 1);
+        let (error, gain) = (event.at - self.next.at, self.gain());
+        // The gains of a least-squares line through the latest occurrences.
+        let points = f64::from(self.seen).min(TIMED_OVER);
+        let (phase_gain, period_gain) =
+            ((4.0 * points - 2.0) / (points * (points + 1.0)), 6.0 / (points * (points + 1.0)));
+        self.period += error * period_gain / f64::from(self.misses + self.assumed + 1);
         self.jitter += (error.abs() - self.jitter) * gain;
-        self.next.at += error * (1.0 + gain) / 2.0 + self.period;
+        self.next.at += error * phase_gain + self.period;
         self.next.size += (event.size - self.next.size) * gain;
         self.next.level += (event.level - self.next.level) * gain;
         (self.misses, self.assumed, self.came_at) = (0, 0, Some(event.at));
+    }
+
+    fn revise(&mut self, first: &Event, whole: &Event) {
+        if self.assumed > 0 {
+            // It was taken on trust, and has now been seen to be there or not.
+            if whole.lasts < first.lasts.map(|usual| usual / 3.0) {
+                self.misses += 1;
+                return;
+            }
+            (self.seen, self.misses, self.assumed) = (self.seen.saturating_add(1), 0, 0);
+        }
+        let (gain, next) = (self.gain(), &mut self.next);
+        next.size = (next.size + (whole.size - first.size) * gain).max(0.0);
+        next.level = (next.level + (whole.level - first.level) * gain).max(0.0);
+        next.lasts = next.lasts.zip(whole.lasts).map(|(usual, now)| usual + (now - usual) * gain).or(whole.lasts);
     }
 }
 
@@ -72,14 +115,14 @@ pub struct Habits {
 }
 
 impl Habits {
-    /// Takes in an event that was timed to within `blur` seconds, and returns whether it was expected.
-    pub fn observe(&mut self, event: Event, blur: f64) -> bool {
-        let expected = |habit: &&mut Habit| {
-            alike(&habit.next, &event) && (event.at - habit.next.at).abs() <= habit.tolerance + 2.0 * habit.jitter
-        };
-        if let Some(habit) = self.habits.iter_mut().find(expected) {
+    /// Takes in an event that was timed to within `blur` seconds, and returns the habit that expected it.
+    pub fn observe(&mut self, event: Event, blur: f64) -> Option<Habit> {
+        // Two habits that expect one event would count it twice, so only the more frequent is kept.
+        let explaining = self.habits.extract_if(.., |habit| habit.explains(&event));
+        if let Some(mut habit) = explaining.min_by(|a, b| a.period.total_cmp(&b.period)) {
             habit.confirm(&event);
-            return true;
+            self.habits.push(habit);
+            return Some(habit);
         }
         self.unexplained.retain(|old| event.at - old.at < 3.0 * LONGEST_PERIOD);
         match self.find_habit(&event, blur).filter(|_| self.habits.len() < MOST_HABITS) {
@@ -91,7 +134,17 @@ impl Habits {
             }
             None => self.remember(event),
         }
-        false
+        None
+    }
+
+    /// Replaces the `first` look at a rise with what it turned out to be.
+    pub fn revise(&mut self, first: &Event, whole: Event) {
+        if let Some(old) = self.unexplained.iter_mut().find(|old| old.at == first.at) {
+            *old = whole;
+        }
+        if let Some(habit) = self.habits.iter_mut().find(|habit| habit.came_at == Some(first.at)) {
+            habit.revise(first, &whole);
+        }
     }
 
     /// Moves past the occurrences that did not come. They count as misses only if we were `watching`.
@@ -110,23 +163,18 @@ impl Habits {
     /// Where the load is hidden, a surge that was met in time cannot be seen. This takes the one that is due on trust,
     /// and expects less of it next time, until it overflows and shows its size again.
     pub fn assume(&mut self, now: f64) -> Option<Event> {
-        let habit = self.habits.iter_mut().find(|habit| habit.next.at <= now && habit.assumed < MOST_ASSUMED)?;
+        let habit = self.habits.iter_mut().find(|habit| habit.next.at <= now && habit.is_trusted())?;
         let event = habit.next;
         habit.next.at += habit.period;
-        if event.kind != EventKind::Fall {
-            habit.next.level -= if event.kind == EventKind::Rise { DOUBT * event.size } else { 0.0 };
-            habit.next.size -= DOUBT * event.size;
-        }
+        habit.next.level -= if event.kind == EventKind::Rise { DOUBT * event.size } else { 0.0 };
+        habit.next.size -= DOUBT * event.size;
         (habit.assumed, habit.came_at) = (habit.assumed + 1, Some(event.at));
         Some(event)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Habit> {
-        self.habits.iter()
-    }
-
+    /// A fall is only the end of a rise, and no habit of its own.
     pub fn surges(&self) -> impl Iterator<Item = &Habit> {
-        self.iter().filter(|habit| habit.next.kind != EventKind::Fall)
+        self.habits.iter().filter(|habit| habit.next.kind != EventKind::Fall)
     }
 
     /// Tries the distance to each like event as the period, shortest first.
@@ -136,20 +184,26 @@ impl Habits {
         let periods = like.iter().rev().map(|old| event.at - old.at);
         periods.filter(|period| (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(period)).find_map(|guess| {
             let tolerance = PUNCTUALITY + blur + (0.004 * guess).min(60.0);
-            let (mut period, mut repeats, mut sizes) = (guess, 0, event.size);
+            let (mut period, mut repeats, mut sizes, mut lasts) = (guess, 0, event.size, None);
             for old in like.iter().rev() {
                 if (event.at - old.at - period * f64::from(repeats + 1)).abs() <= tolerance {
-                    (repeats, sizes) = (repeats + 1, sizes + old.size);
+                    (repeats, sizes, lasts) = (repeats + 1, sizes + old.size, lasts.or(old.lasts));
                     period = (event.at - old.at) / f64::from(repeats);
                 }
             }
             // The first repeat only defines the period. Each further one could be chance.
             let round = ROUND_PERIODS.into_iter().find(|round| (period - round).abs() <= tolerance);
             let surprises = repeats - 1 + i32::from(round.is_some());
-            let tried = if round.is_some() { 1.0 } else { like.len() as f64 };
+            let tried = like.len() as f64;
             let by_chance = tried * (2.0 * tolerance * density).min(1.0).powi(surprises);
-            let period = round.filter(|round| (period - round).abs() <= blur + 2.0).unwrap_or(period);
-            let next = Event { at: event.at + period, size: sizes / f64::from(repeats + 1), ..*event };
+            // Most schedules are in whole minutes. One that is not corrects this as it recurs.
+            let minutes = 60.0 * (period / 60.0).round();
+            let period = if (period - minutes).abs() <= 2.0 + blur * (1.0 / f64::from(repeats)).max(0.5) {
+                minutes
+            } else {
+                period
+            };
+            let next = Event { at: event.at + period, size: sizes / f64::from(repeats + 1), lasts, ..*event };
             let seen = repeats.unsigned_abs() + 1;
             (by_chance < COINCIDENCE).then_some(Habit {
                 next,
@@ -184,13 +238,13 @@ mod tests {
         let mut habits = Habits::default();
         for at in times {
             habits.pass(at, true);
-            habits.observe(Event { at, kind: EventKind::Rise, size: 10.0, level: 12.0 }, 1.0);
+            habits.observe(Event { at, kind: EventKind::Rise, size: 10.0, level: 12.0, lasts: None }, 1.0);
         }
         habits
     }
 
     fn expected(habits: &Habits) -> Vec<(f64, f64)> {
-        habits.iter().map(|habit| (habit.period.round(), habit.next.at.round())).collect()
+        habits.surges().map(|habit| (habit.period.round(), habit.next.at.round())).collect()
     }
 
     #[test]
@@ -198,6 +252,20 @@ mod tests {
         assert_eq!(expected(&learn([0.0, 9000.0])), []);
         assert_eq!(expected(&learn([0.0, 9002.0, 18_000.0])), [(9000.0, 27_000.0)]);
         assert_eq!(expected(&learn([0.0, 86_401.0])), [(86_400.0, 172_801.0)]);
+    }
+
+    #[test]
+    fn a_period_near_whole_minutes_is_taken_as_those() {
+        assert_eq!(expected(&learn([0.0, 4201.0, 8402.0])), [(4200.0, 12_602.0)]);
+    }
+
+    #[test]
+    fn a_habit_is_born_knowing_how_long_it_lasts() {
+        let rise = |at| Event { at, kind: EventKind::Rise, size: 10.0, level: 12.0, lasts: None };
+        let mut habits = learn([0.0]);
+        habits.revise(&rise(0.0), Event { lasts: Some(90.0), ..rise(0.0) });
+        habits.observe(rise(3600.0), 1.0);
+        assert_eq!(habits.surges().map(|habit| habit.next.lasts).collect::<Vec<_>>(), [Some(90.0)]);
     }
 
     #[test]
@@ -210,7 +278,7 @@ mod tests {
         let mut habits = learn((0..7).map(|day| f64::from(day) * 86_400.0));
         for (day, left) in [(7.5, 1), (8.5, 1), (9.5, 0)] {
             habits.pass(day * 86_400.0, true);
-            assert_eq!(habits.iter().count(), left);
+            assert_eq!(habits.surges().count(), left);
         }
     }
 }

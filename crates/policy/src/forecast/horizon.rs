@@ -7,11 +7,14 @@ use std::collections::VecDeque;
 /// The forecasts that await their outcome at any time.
 const PENDING: f64 = 10.0;
 /// Seconds of evidence that the weights remember.
-const MEMORY: f64 = 12_000.0;
+const MEMORY: f64 = 15_000.0;
 /// Pulls the weights to zero until there is evidence.
-const RIDGE: f64 = 15.0;
+const RIDGE: f64 = 14.0;
 /// Seconds that errors are remembered.
-const ERROR_MEMORY: f64 = 220.0;
+const ERROR_MEMORY: f64 = 160.0;
+/// So few errors are a noisy measure, so those of this many seconds, relative to the rate, get a share of the say.
+const USUAL_ERROR_MEMORY: f64 = 4000.0;
+const USUAL_SHARE: f64 = 0.19;
 
 /// Differences from the level that may foretell its course, in jobs a second.
 pub type Clues = [f64; 4];
@@ -39,6 +42,7 @@ pub struct Horizon {
     outcomes: Clues,
     weights: Clues,
     squared_error: Mean,
+    usual_error: Mean,
 }
 
 impl Horizon {
@@ -46,7 +50,9 @@ impl Horizon {
         while let Some((past, forecast)) = self.pending.pop_front_if(|(past, _)| now.at - past.at >= seconds) {
             let outcome = (now.total - past.total) / (now.at - past.at);
             let span = self.pending.front().map_or(now.at, |(next, _)| next.at) - past.at;
-            self.squared_error.hold((outcome - forecast).powi(2), span, ERROR_MEMORY);
+            let squared_error = (outcome - forecast).powi(2);
+            self.squared_error.hold(squared_error, span, ERROR_MEMORY);
+            self.usual_error.add(squared_error * span, past.scale.powi(2) * span, span / USUAL_ERROR_MEMORY);
             self.learn(&past, outcome, span);
         }
         let room = self.pending.len() < 2 * PENDING as usize;
@@ -83,9 +89,11 @@ impl Horizon {
         (now.level + dot(&self.weights, &now.clues)).max(0.0)
     }
 
-    /// The mean squared error of that rate lately.
-    pub fn variance(&self) -> Option<f64> {
-        self.squared_error.get()
+    /// The mean squared error to expect of that rate.
+    pub fn variance(&self, now: &Moment) -> Option<f64> {
+        let lately = self.squared_error.get()?;
+        let usual = self.usual_error.get().map_or(lately, |share| share * now.scale * now.scale);
+        Some(libm::pow(lately, 1.0 - USUAL_SHARE) * libm::pow(usual, USUAL_SHARE))
     }
 }
 

@@ -7,6 +7,7 @@ mod horizon;
 mod outlook;
 mod rate;
 mod shifts;
+mod surge;
 mod trend;
 
 pub use habits::Habit;
@@ -21,13 +22,16 @@ use outlook::{Begun, Estimate};
 use rate::Rate;
 use serde::{Deserialize, Serialize};
 use shifts::{Event, Shifts, Verdict};
+use surge::Surge;
 use trend::Trend;
 
 /// The far horizon that the filters were tuned for, and the power by which they calm down for a longer one.
 const TUNED_HORIZON: f64 = 55.0;
-const TEMPO_POWER: f64 = 1.0;
+const TEMPO_POWER: f64 = 1.1;
 /// A rate that is remembered rather than measured counts as this many seconds of measurement.
 const REMEMBERED: f64 = 25.0;
+/// The rate beneath a surge that ended as due counts as this many.
+const BASE_KNOWN: f64 = 60.0;
 /// A fall that ends within this share of its size from where the last rise began has undone that rise.
 const UNDONE: f64 = 0.35;
 
@@ -58,6 +62,8 @@ pub struct Forecast {
     shifts: Shifts,
     /// The rate before the last rise, until a fall.
     raised_from: Option<f64>,
+    /// The last rise, until it ends.
+    surge: Option<Surge>,
     habits: Habits,
     batches: Batches,
     trend: Trend,
@@ -74,7 +80,7 @@ impl Forecast {
     pub fn observe(&mut self, at: f64, flow: &Flow, horizons: Horizons) {
         let continuous = at - flow.span <= self.trend.latest().0 + 1e-3;
         if !continuous {
-            self.shifts = Shifts::default();
+            (self.shifts, self.surge) = (Shifts::default(), None);
             self.trend.interrupt();
         }
         if self.rate.is_blank() {
@@ -85,11 +91,33 @@ impl Forecast {
         let flow = Flow { noise: flow.noise.max(self.burstiness.factor()), ..*flow };
         let unseen = if flow.hidden && !self.shifts.is_trying() { self.habits.assume(at) } else { None };
         let believed = match unseen {
-            Some(event) => self.assume(event, &flow),
-            None => self.measure(at, &flow, horizons),
+            Some(event) => self.assume(at, event, &flow),
+            None => self.end_surge(at, &flow).unwrap_or_else(|| self.measure(at, &flow, horizons)),
         };
         let filtered = (!self.shifts.is_trying()).then(|| (self.rate.level(), self.rate.slope()));
         self.trend.observe(at, believed, flow.span, filtered, horizons);
+    }
+
+    /// Learns from a surge that has just ended. If that was due, it returns to the rate beneath, and says which.
+    fn end_surge(&mut self, at: f64, flow: &Flow) -> Option<f64> {
+        let surge = self.surge.take_if(|surge| surge.observe(at, flow))?;
+        if let Some(whole) = surge.in_hindsight() {
+            self.habits.revise(&surge.rise, whole);
+        }
+        surge.ends_as_due(at + flow.span).then(|| {
+            (self.shifts, self.raised_from) = (Shifts::default(), None);
+            self.restart(surge.base, BASE_KNOWN, flow);
+            self.trend.release();
+            self.trend.jump_to(surge.base);
+            surge.base
+        })
+    }
+
+    /// A small rise on top of a surge is part of it.
+    fn follow_surge(&mut self, at: f64, rise: Event, base: f64) {
+        if self.surge.is_none_or(|surge| rise.size > surge.rise.size / 2.0 || rise.lasts.is_some()) {
+            self.surge = Some(Surge::new(rise, base, at));
+        }
     }
 
     /// Follows a window's arrivals, and returns as much of their rate as can be believed to last.
@@ -106,14 +134,14 @@ impl Forecast {
         let trial = self.shifts.trial(at, self.rate.level(), horizons.probation());
         self.burstiness.observe(flow, scale, matches!((&verdict, trial), (Verdict::Smooth, None)));
         match (verdict, trial) {
-            (Verdict::Settled(event), _) => self.settle(event, flow),
+            (Verdict::Settled(event), _) => self.settle(at, event, flow),
             (_, Some(trial)) => (trial.base + trial.believed).max(self.raised_from.unwrap_or(0.0).min(trial.base)),
             (_, None) => measured,
         }
     }
 
     /// Acts on what a jump turned out to be, and returns the rate after it.
-    fn settle(&mut self, mut event: Event, flow: &Flow) -> f64 {
+    fn settle(&mut self, at: f64, mut event: Event, flow: &Flow) -> f64 {
         // A surge most likely ends where it began, and that rate was measured over far longer.
         if event.kind == EventKind::Fall
             && let Some(base) = self.raised_from.take().filter(|base| (base - event.level).abs() < UNDONE * event.size)
@@ -123,10 +151,13 @@ impl Forecast {
         }
         // An event is timed to within a window, and the gap between two jobs at either end.
         let blur = flow.span + (2.0 / event.level.max(event.size)).min(30.0);
-        let expected = self.habits.observe(event, blur);
+        let habit = if event.kind == EventKind::Fall { None } else { self.habits.observe(event, blur) };
+        let expected = habit.is_some();
         match event.kind {
             EventKind::Rise => {
-                self.raised_from = Some(self.trend.calm_rate().min(event.level - event.size).max(0.0));
+                let base = self.trend.calm_rate().min(event.level - event.size).max(0.0);
+                self.raised_from = Some(base);
+                self.follow_surge(at, Event { lasts: habit.and_then(|habit| habit.next.lasts), ..event }, base);
                 if expected {
                     self.trend.absorb(event.size);
                 }
@@ -142,18 +173,12 @@ impl Forecast {
     }
 
     /// Acts as if a habit's event had been seen, and returns the rate after it.
-    fn assume(&mut self, event: Event, flow: &Flow) -> f64 {
+    fn assume(&mut self, at: f64, event: Event, flow: &Flow) -> f64 {
         let (mut level, calm) = (self.rate.level(), self.trend.calm_rate());
-        match event.kind {
-            EventKind::Rise => {
-                level = level.max(calm + event.size);
-                self.trend.absorb(level - calm);
-            }
-            EventKind::Fall => {
-                level = level.min(event.level);
-                self.trend.release();
-            }
-            EventKind::Batch => {}
+        if event.kind == EventKind::Rise {
+            level = level.max(calm + event.size);
+            self.trend.absorb(level - calm);
+            self.follow_surge(at, Event { level, ..event }, calm);
         }
         self.restart(level, REMEMBERED, flow);
         self.trend.jump_to(level);
@@ -172,7 +197,11 @@ impl Forecast {
         });
         let trial = self.shifts.trial(measured_at, self.rate.level(), horizons.probation());
         let begun = Begun { from: self.trend.calm_rate(), extra_jobs: trial.map_or(0.0, |trial| trial.extra_jobs) };
-        Outlook::new(level + batch_rate, near, far, heed).expecting(self.habits.iter(), now, begun)
+        Outlook::new(level + batch_rate, near, far, heed).ending(self.surge.as_ref(), now).expecting(
+            self.habits.surges(),
+            now,
+            begun,
+        )
     }
 
     /// Arrivals a second now, once any have been measured.

@@ -2,9 +2,12 @@
 
 use super::habits::Habit;
 use super::shifts::EventKind;
+use super::surge::Surge;
 
 /// Seconds that it can take to notice a jump.
 const NOTICE: f64 = 12.0;
+/// The standard deviation of a surge's size, as a share of it.
+const UNEVEN: f64 = 0.15;
 
 /// The mean rate over the next `seconds`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,7 +22,7 @@ pub struct Estimate {
 pub struct Heed {
     /// Rises and batches that are further off are left to later decisions.
     pub rises_within: f64,
-    /// Falls are planned for this much later than they are due, since leaving early is the dearer mistake.
+    /// Ends are planned for this much later than they are due, since leaving early is the dearer mistake.
     pub falls_after: f64,
 }
 
@@ -31,12 +34,18 @@ pub struct Begun {
     pub extra_jobs: f64,
 }
 
-/// What is still to come of a habit's next occurrence.
+/// A start or an end of a surge that is still to come.
 #[derive(Clone, Copy, Debug)]
 struct Change {
     after: f64,
     rate: f64,
     jobs: f64,
+}
+
+impl Change {
+    fn jobs_within(&self, seconds: f64) -> f64 {
+        if self.after < seconds { self.jobs + self.rate * (seconds - self.after) } else { 0.0 }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,35 +65,46 @@ impl Outlook {
         Self { level, near, far, heed, ..Self::default() }
     }
 
+    /// The rate that changes are added to.
+    fn steady_rate(&self) -> f64 {
+        self.near.rate.min(self.far.rate)
+    }
+
+    /// Adds the end of the surge that is under way, unless that is long overdue.
+    pub(super) fn ending(mut self, surge: Option<&Surge>, now: f64) -> Self {
+        if let Some((surge, end)) = surge.and_then(|surge| Some((surge, surge.due_to_end()?)))
+            && now <= end + NOTICE
+        {
+            let (after, rate) =
+                ((end + self.heed.falls_after - now).max(0.0), (surge.base - self.steady_rate()).min(0.0));
+            self.changes.push(Change { after, rate, jobs: 0.0 });
+        }
+        self
+    }
+
     /// Adds the habits that fall due.
     pub(super) fn expecting<'a>(mut self, habits: impl Iterator<Item = &'a Habit>, now: f64, begun: Begun) -> Self {
-        let mut pending: Vec<&Habit> = habits.filter(|habit| now <= habit.expires()).collect();
-        pending.sort_by(|a, b| a.next.at.total_cmp(&b.next.at));
-        let mut level = self.near.rate.min(self.far.rate);
-        for habit in pending {
-            let margin =
-                if habit.next.kind == EventKind::Fall { self.heed.falls_after + 2.0 * habit.jitter } else { 0.0 };
-            let (event, after) = (habit.next, (habit.next.at + margin - now).max(0.0));
-            let due = event.at - now <= NOTICE + habit.jitter;
-            let (rate, jobs) = match event.kind {
-                EventKind::Rise if due => ((event.size - (level - begun.from).max(0.0)).max(0.0), 0.0),
-                EventKind::Rise => (event.size, 0.0),
-                // A fall that is long overdue is not counted on, and none goes lower than it did before.
-                EventKind::Fall if now > event.at + NOTICE && level > event.level + event.size / 2.0 => (0.0, 0.0),
-                EventKind::Fall => (-(1.5 * event.size).min(level - event.level).max(0.0), 0.0),
-                EventKind::Batch if due => (0.0, (event.size - begun.extra_jobs.max(0.0)).max(0.0)),
-                EventKind::Batch => (0.0, event.size),
-            };
-            level += rate;
-            if after < self.heed.rises_within || event.kind == EventKind::Fall {
-                self.changes.push(Change { after, rate, jobs });
-            } else {
-                level -= rate;
+        let mut risen = (self.steady_rate() - begun.from).max(0.0);
+        for habit in habits.filter(|habit| now <= habit.expires()) {
+            self.surges.push(*habit);
+            let (event, after) = (habit.next, (habit.next.at - now).max(0.0));
+            if after >= self.heed.rises_within {
+                continue;
             }
-            if event.kind != EventKind::Fall {
-                self.surges.push(*habit);
+            let due = after <= NOTICE + habit.jitter;
+            if event.kind == EventKind::Batch {
+                let come = if due { begun.extra_jobs.max(0.0) } else { 0.0 };
+                self.changes.push(Change { after, rate: 0.0, jobs: (event.size - come).max(0.0) });
+                continue;
             }
+            let come = if due { std::mem::take(&mut risen) } else { 0.0 };
+            self.changes.push(Change { after, rate: (event.size - come).max(0.0), jobs: 0.0 });
+            self.changes.extend(event.lasts.map(|lasts| {
+                let after = (event.at + lasts + self.heed.falls_after - now).max(after);
+                Change { after, rate: -event.size.max(come), jobs: 0.0 }
+            }));
         }
+        self.changes.sort_by(|a, b| a.after.total_cmp(&b.after));
         self
     }
 
@@ -99,14 +119,15 @@ impl Outlook {
 
     /// The jobs expected in the next `seconds`.
     pub fn arrivals(&self, seconds: f64) -> f64 {
-        let due = self.changes.iter().filter(|change| change.after < seconds);
-        let habitual: f64 = due.map(|change| change.jobs + change.rate * (seconds - change.after)).sum();
+        let habitual: f64 = self.changes.iter().map(|change| change.jobs_within(seconds)).sum();
         (seconds * self.between(seconds, |estimate| estimate.rate) + habitual).max(0.0)
     }
 
     /// The variance of [`Self::arrivals`].
     pub fn variance(&self, seconds: f64) -> f64 {
+        let habitual: f64 = self.changes.iter().map(|change| change.jobs_within(seconds).max(0.0)).sum();
         self.between(seconds, |estimate| estimate.variance) * seconds * seconds.max(self.near.seconds)
+            + (UNEVEN * habitual).powi(2)
     }
 
     /// The variance of the rate in the near future, beyond what chance explains.

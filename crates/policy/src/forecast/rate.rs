@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 /// How much each filter expects the slope to wander in a second, as a variance relative to the rate's square.
-const CALM: f64 = 8.1e-9;
-const LIVELY: f64 = 9e-7;
-const NERVOUS: f64 = 4.5e-6;
+const CALM: f64 = 1e-8;
+const LIVELY: f64 = 5e-7;
+const NERVOUS: f64 = 4e-6;
 /// The level wanders by this many times as much, in s².
-const LEVEL_WANDER: f64 = 25.0;
+const LEVEL_WANDER: f64 = 24.0;
 /// Seconds that a load keeps to one temper.
-const TEMPER_LASTS: f64 = 2000.0;
+const TEMPER_LASTS: f64 = 2100.0;
 /// Seconds that a slope lasts.
-const SLOPE_LASTS: f64 = 88.0;
+const SLOPE_LASTS: f64 = 95.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -26,6 +26,8 @@ pub struct Event {
     pub size: f64,
     /// The rate afterwards.
     pub level: f64,
+    /// Seconds until a rise is undone, once that is known.
+    pub lasts: Option<f64>,
 }
 
 impl Event {
@@ -123,7 +125,13 @@ impl Shifts {
         let (age, tried_for) = (at - trial.since, at - self.noticed_at);
         let extra = trial.jobs - trial.base * age;
         if trial.evidence > OVER {
-            Verdict::Settled(Event { at: trial.since, kind: EventKind::Batch, size: extra.max(0.0), level: trial.base })
+            Verdict::Settled(Event {
+                at: trial.since,
+                kind: EventKind::Batch,
+                size: extra.max(0.0),
+                level: trial.base,
+                lasts: None,
+            })
         } else if tried_for >= probation && trial.evidence < OVER / 2.0 || tried_for >= 10.0 * probation.max(flow.span)
         {
             let level = if self.fair_jobs >= FAIR_SAMPLE { self.fair_jobs / tried_for } else { level };
@@ -131,7 +139,7 @@ impl Shifts {
                 (if level > trial.base { EventKind::Rise } else { EventKind::Fall }, (level - trial.base).abs());
             // The run may have begun by chance, before the change did.
             let lasted = (extra.abs() / size.max(SILENCE)).max(tried_for).min(age);
-            Verdict::Settled(Event { at: at - lasted, kind, size, level })
+            Verdict::Settled(Event { at: at - lasted, kind, size, level, lasts: None })
         } else {
             self.trial = Some(trial);
             Verdict::Smooth

@@ -7,20 +7,20 @@ use crate::learn::Mean;
 use serde::{Deserialize, Serialize};
 
 /// Seconds behind the means of the rate.
-const SHORT_MEMORY: f64 = 25.0;
-const MEDIUM_MEMORY: f64 = 70.0;
+const SHORT_MEMORY: f64 = 26.0;
+const MEDIUM_MEMORY: f64 = 73.0;
 const LONG_MEMORY: f64 = 1700.0;
 const USUAL_MEMORY: f64 = 43_200.0;
 /// Seconds that turn the slope into a rate, so that one ridge suits all clues.
 const SLOPE_SECONDS: f64 = 40.0;
 /// A load in a lull is still expected to wander as if it were this share of the usual.
-const LULL: f64 = 0.3;
+const LULL: f64 = 0.29;
 /// Arrivals a second below which rates are not told apart.
 const FAINTEST: f64 = 1e-3;
 /// A forecast is within this factor of the rate now, and its error within this multiple, so that a load that has gone
 /// is let go.
 const FURTHEST_FORECAST: f64 = 3.0;
-const WIDEST_ERROR: f64 = 1.5;
+const WIDEST_ERROR: f64 = 1.2;
 /// The level of a thin load is noisy, so it takes this many missing jobs to show that it has gone.
 const FEW_JOBS: f64 = 10.0;
 /// Seconds of watching until the regression is trusted in full. One rush would teach it that every rush ends at once.
@@ -102,7 +102,7 @@ impl Trend {
             let rate = corrected.min(FURTHEST_FORECAST * (size + reserve)).max(level / FURTHEST_FORECAST);
             let poisson = size / seconds;
             let widest = (WIDEST_ERROR * (size + reserve)).powi(2) + poisson;
-            let error = horizon.variance().map_or(poisson, |variance| variance.min(widest));
+            let error = horizon.variance(&self.now).map_or(poisson, |variance| variance.min(widest));
             Estimate { seconds, rate, variance: error + reserve * reserve }
         })
     }

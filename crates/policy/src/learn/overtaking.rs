@@ -14,6 +14,8 @@ const MOST: f64 = 12.0;
 const WILDEST: f64 = 4.0;
 /// In a shorter queue, chance decides the factor.
 const FEWEST_JOBS: f64 = 5.0;
+/// A second without a queue to judge by counts as this many in order of arrival.
+const UNSEEN_WEIGHT: f64 = 0.05;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Overtaking(Mean);
@@ -21,12 +23,11 @@ pub struct Overtaking(Mean);
 impl Overtaking {
     /// In order of arrival, all that came after the oldest job would still be waiting. `log` must end at this line.
     pub fn observe(&mut self, line: &Line, log: &Arrivals, span: f64) {
-        let Some((waiting, age)) = line.waiting.zip(line.wait).filter(|&(jobs, _)| jobs > 0.0 && !line.capped) else {
-            return;
+        let queue = line.waiting.zip(line.wait).filter(|&(jobs, age)| jobs > 0.0 && age >= 2.0 * span && !line.capped);
+        let Some((waiting, age)) = queue else {
+            // A factor keeps the queue too short to measure it again, so a wrong one must wear off by itself.
+            return self.0.hold(1.0, UNSEEN_WEIGHT * span, MEMORY);
         };
-        if age < 2.0 * span {
-            return;
-        }
         // The window in which it came may hold a batch that has mostly been taken, so the later ones stand in for it.
         let came_after = log.since(line.at - age + span) * age / (age - span);
         let (factor, known) = (came_after / waiting.max(FEWEST_JOBS), self.0.get().unwrap_or(1.0).max(1.0));
@@ -35,5 +36,21 @@ impl Overtaking {
 
     pub fn factor(&self) -> f64 {
         self.0.get().filter(|&factor| factor > TOLERANCE).unwrap_or(1.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_factor_from_one_odd_moment_wears_off_while_the_queue_is_too_short_to_tell() {
+        let (mut overtaking, mut log) = (Overtaking::default(), Arrivals::default());
+        log.add(0.0, 100.0, 1000.0);
+        let line = Line { at: 100.0, waiting: Some(100.0), wait: Some(30.0), ..Line::default() };
+        overtaking.observe(&line, &log, 10.0);
+        assert_eq!(overtaking.factor().round(), 3.0);
+        (0..270).for_each(|_| overtaking.observe(&Line { wait: Some(9.0), ..line }, &log, 10.0));
+        assert_eq!(overtaking.factor(), 1.0);
     }
 }

@@ -7,14 +7,14 @@ use crate::line::Line;
 use serde::{Deserialize, Serialize};
 
 /// The weight of arrivals read from the oldest job's age, against 1 for those read from the depth.
-const AGE_WEIGHT: f64 = 4.5;
+const AGE_WEIGHT: f64 = 4.9;
 /// An empty queue cuts the expected arrivals by this share, if they should have filled the fleet.
-const EMPTY_CUT: f64 = 0.15;
-/// The cut doubles over this many empty windows in a row.
-const EMPTY_STREAK: f64 = 12.0;
+const EMPTY_CUT: f64 = 0.13;
+/// The cut has doubled after this many empty windows in a row, and grows ever faster.
+const EMPTY_STREAK: f64 = 30.0;
 /// The variance of inferred arrivals, as a multiple of a Poisson count's.
-const EMPTY_NOISE: f64 = 2.0;
-const QUEUE_NOISE: f64 = 2.2;
+const EMPTY_NOISE: f64 = 2.1;
+const QUEUE_NOISE: f64 = 2.0;
 /// More than this many windows' worth of jobs within three windows of the log are a batch.
 const BATCH: f64 = 7.0;
 /// A queue this deep, and one job for each replica, is likely to keep the fleet busy for a window.
@@ -86,7 +86,7 @@ impl Uncounted {
     /// A flat cut would take it to zero, and a backlog would follow.
     fn hidden(&self, expected: f64, capacity: f64) -> f64 {
         let usage = (expected / capacity.max(1e-9)).min(1.5);
-        let cut = EMPTY_CUT * usage * usage * (1.0 + self.empty_windows / EMPTY_STREAK);
+        let cut = EMPTY_CUT * usage * usage * (1.0 + (self.empty_windows / EMPTY_STREAK).powi(2));
         (expected * (1.0 - cut)).clamp(0.0, capacity)
     }
 

@@ -80,17 +80,25 @@ fn a_dependency_that_is_stuck_does_not_keep_the_fleet_at_max() {
     }
 }
 
+/// A live service, and from the second hour a bulk one that protects it. They share a dependency.
+fn live_and_bulk(seed: u64) -> [Run; 2] {
+    let live = Scenario { name: "live".into(), initial: 4, ..workers(20.0, 6, Load::steady(4.0 * HOUR, 5.0)) };
+    let bulk =
+        Scenario { protects: Some("live".into()), ..workers(300.0, 60, Load::none(4.0 * HOUR).burst(HOUR, 45_000)) };
+    let shared = [live, bulk].map(|scenario| Scenario { seed, ..scenario }.during(0.0..END, Event::Dependency(60.0)));
+    run_together([&shared[0], &shared[1]]).map(|outcome| Run { outcome, seed })
+}
+
+#[test]
+fn a_limit_that_lifts_during_the_experiment_is_not_taken_for_a_plateau() {
+    for [live, _] in (1..=12).map(live_and_bulk) {
+        live.expect("the longest wait", live.between(HOUR..END).longest_wait, ..=4.0 * MINUTE, HOUR..END);
+    }
+}
+
 #[test]
 fn a_protected_service_gets_its_share_back() {
-    for seed in 1..=3 {
-        let live = Scenario { name: "live".into(), initial: 4, ..workers(20.0, 6, Load::steady(4.0 * HOUR, 5.0)) };
-        let bulk = Scenario {
-            protects: Some("live".into()),
-            ..workers(300.0, 60, Load::none(4.0 * HOUR).burst(HOUR, 45_000))
-        };
-        let shared =
-            [live, bulk].map(|scenario| Scenario { seed, ..scenario }.during(0.0..END, Event::Dependency(60.0)));
-        let [live, bulk] = run_together([&shared[0], &shared[1]]).map(|outcome| Run { outcome, seed });
+    for [live, bulk] in (1..=3).map(live_and_bulk) {
         let settled = HOUR + 30.0 * MINUTE..2.5 * HOUR;
         live.expect("the late share", live.between(settled.clone()).late_share, ..=0.05, settled.clone());
         let saying = bulk.share_saying(settled.clone(), |reason| matches!(reason, Reason::Protecting { .. }));

@@ -9,48 +9,54 @@ use crate::Plan;
 use crate::forecast::{Heed, Horizons};
 
 /// The forecast's horizons, in churns and in `max_wait`s.
-const NEAR_CHURNS: f64 = 0.93;
-const FAR_CHURNS: f64 = 1.0;
-const FAR_WAITS: f64 = 0.54;
+const NEAR_CHURNS: f64 = 0.84;
+const FAR_CHURNS: f64 = 1.1;
+const FAR_WAITS: f64 = 0.58;
 /// Habits are heeded this many boots and `max_wait`s ahead. Later decisions can see to the rest.
 const SIGHT: f64 = 1.3;
+/// Seconds by which the end of a surge is planned late, besides half of the time in which nothing can mend a mistake.
+const LINGER: f64 = 4.0;
 
 /// Past a boot from now, later decisions can mend a mistake, so its weight fades over this many boots and waits.
-const FADE_BOOTS: f64 = 0.15;
-const FADE_WAITS: f64 = 0.25;
+const FADE_BOOTS: f64 = 0.14;
+const FADE_WAITS: f64 = 0.23;
+/// It fades more slowly by this many steps between lines, since the next decision is that much further off.
+const FADE_STEPS: f64 = 0.31;
 /// The moments judged after the boot, in fades, each with its weight.
 const FADING: [(f64, f64); 5] = [(0.2, 0.36), (0.7, 0.29), (1.4, 0.2), (2.4, 0.11), (4.0, 0.04)];
 /// The price of late work, before its feedback.
-const LATE: f64 = 5.0;
+const LATE: f64 = 5.8;
+/// Where a boot is longer than `max_wait`, the feedback would end higher, so the price starts up to this many times so.
+const MOST_HEAD_START: f64 = 3.0;
 /// Past this many standard deviations the chance of it falls faster, or a high price would buy any number of spares.
-const FAR_FETCHED: f64 = 4.0;
+const FAR_FETCHED: f64 = 3.4;
 /// The price of overdue work, which counts even when nothing more arrives.
-const OVERDUE: f64 = 0.13;
+const OVERDUE: f64 = 0.1;
 /// It follows the price of lateness by these powers, upwards and downwards.
-const OVERDUE_UP: f64 = 0.81;
-const OVERDUE_DOWN: f64 = 0.25;
+const OVERDUE_UP: f64 = 0.88;
+const OVERDUE_DOWN: f64 = 0.17;
 /// The weights of the forecast's variance, and of the jobs' uneven lengths, in the doubt about a gap.
-const FORECAST_DOUBT: f64 = 0.51;
-const LENGTH_DOUBT: f64 = 1.5;
+const FORECAST_DOUBT: f64 = 0.29;
+const LENGTH_DOUBT: f64 = 1.0;
 
 /// The price of unused capacity, and the horizon that it is counted over, in churns and waits.
-const IDLE: f64 = 1.3;
-const IDLE_CHURNS: f64 = 0.72;
-const IDLE_WAITS: f64 = 0.04;
+const IDLE: f64 = 1.7;
+const IDLE_CHURNS: f64 = 0.58;
+const IDLE_WAITS: f64 = 0.15;
 /// The prices of adding a replica, removing one and making any change, in churns.
-const ADD: f64 = 0.51;
-const REMOVE: f64 = 0.19;
-const CHANGE: f64 = 0.054;
+const ADD: f64 = 0.63;
+const REMOVE: f64 = 0.16;
+const CHANGE: f64 = 0.07;
 
 /// The price of each replica between a count and where the load is heading: moves that come anyway are cheap.
-const DIRECTION: f64 = 0.4;
+const DIRECTION: f64 = 0.42;
 /// The heading steers for a queue of this many `max_wait`s, this firmly.
-const STANDING_QUEUE: f64 = 0.31;
-const QUEUE_PULL: f64 = 0.33;
-/// Peaks and troughs pass, so the heading leans this far towards the recent mean.
-const REVERSION: f64 = 0.14;
+const STANDING_QUEUE: f64 = 0.3;
+const QUEUE_PULL: f64 = 0.35;
+/// Peaks and troughs pass, so the heading leans up to this far towards the recent mean, as the queue has room.
+const REVERSION: f64 = 0.2;
 /// The variance of the heading that is due to whole replicas.
-const HEADING_SLACK: f64 = 0.34;
+const HEADING_SLACK: f64 = 0.45;
 /// A replica is not worth its boot for less work than this many churns.
 const SHORTEST_STINT: f64 = 0.4;
 
@@ -60,7 +66,10 @@ pub fn horizons(service: &Service, tariff: &Tariff) -> Horizons {
 
 pub fn heed(service: &Service) -> Heed {
     let unmendable = (service.boot - service.max_wait).max(0.0);
-    Heed { rises_within: unmendable + SIGHT * (service.boot + service.max_wait), falls_after: unmendable / 2.0 }
+    Heed {
+        rises_within: unmendable + SIGHT * (service.boot + service.max_wait),
+        falls_after: unmendable / 2.0 + LINGER,
+    }
 }
 
 /// The count with the least expected cost, and what to expect of it.
@@ -149,7 +158,8 @@ impl Deadline {
 /// Two deadlines share the boot, when nothing can mend a mistake. The rest follow the fading weight.
 fn deadlines(queue: &Queue, tariff: &Tariff) -> [Deadline; 2 + FADING.len()] {
     let (Service { boot, max_wait, .. }, Tariff { churn, strictness, reserve, .. }) = (*queue.service, *tariff);
-    let fade = FADE_BOOTS * boot + FADE_WAITS * max_wait;
+    let strictness = strictness * (boot / max_wait).clamp(1.0, MOST_HEAD_START);
+    let fade = FADE_BOOTS * boot + FADE_WAITS * max_wait + FADE_STEPS * queue.service.line.step.min(max_wait);
     // Work falls due about as fast as it arrives or, after a batch, as fast as the queue ages.
     let ageing = (queue.work() / max_wait).min(f64::from(queue.service.line.replicas) + 1.0);
     let late_price = LATE * strictness * (queue.load() + reserve / queue.pace).max(ageing);
@@ -173,7 +183,8 @@ fn heading(queue: &Queue, recent_rate: f64) -> (f64, f64) {
     let far = queue.outlook.far_horizon();
     let (coming, variance) = queue.coming(far);
     let load = coming / far;
-    let reversion = REVERSION * (recent_rate / queue.pace - load).min(load);
-    let surplus = queue.work() - STANDING_QUEUE * queue.service.max_wait * queue.load();
+    let max_wait = queue.service.max_wait;
+    let reversion = REVERSION * max_wait / (far + max_wait) * (recent_rate / queue.pace - load).min(load);
+    let surplus = queue.work() - STANDING_QUEUE * max_wait * queue.load();
     (load + reversion + QUEUE_PULL * surplus / far, variance / (far * far))
 }

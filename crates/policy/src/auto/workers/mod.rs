@@ -3,11 +3,11 @@
 mod batch;
 mod cost;
 mod queue;
+mod surge;
 mod untaken;
 
 use super::prices::Lateness;
 use super::{Model, Service};
-use crate::forecast::{EventKind, Habit, Outlook};
 use crate::learn::Context;
 use crate::line::Line;
 use crate::{Plan, Reason};
@@ -16,17 +16,11 @@ use serde::{Deserialize, Serialize};
 use untaken::Untaken;
 
 /// The share of the allowed lateness to aim for. The rest is for surprises.
-const WORKER_AIM: f64 = 0.76;
+const WORKER_AIM: f64 = 0.75;
 /// Late jobs come in spells, hours apart, so their price moves over this many seconds.
-const WORKER_MEMORY: f64 = 7000.0;
+const WORKER_MEMORY: f64 = 10_000.0;
 /// Late jobs are overcounted by this factor where the pace is only inferred.
 const UNCOUNTED_CAUTION: f64 = 1.2;
-/// A recurring surge gets this much more than its mean needs, when there is no time to correct a shortfall.
-const SURGE_MARGIN: f64 = 1.15;
-/// Its replicas are ordered this many boots ahead, since some boots are slow.
-const EARLY_BOOTS: f64 = 1.3;
-/// With a `max_wait` of this many boots, the cost of workers sees a surge in time by itself.
-const ROOMY_BOOTS: f64 = 0.75;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -124,7 +118,7 @@ impl Workers {
         reasons.extend((factor > 1.0).then_some(Reason::Overtaken { factor }));
         let count = model.hold_while_new(service, count, reasons);
 
-        let surges = outlook.surges().iter().filter_map(|habit| for_surge(service, &outlook, habit, pace));
+        let surges = outlook.surges().iter().filter_map(|habit| surge::fewest_replicas(service, &outlook, habit, pace));
         let Some((needed, reason)) = surges.max_by_key(|surge| surge.0).filter(|surge| surge.0 >= count) else {
             return unless_spare(count);
         };
@@ -136,24 +130,4 @@ impl Workers {
 /// Plans assume that jobs start in order of arrival. Where some are overtaken, they must aim at a shorter wait.
 fn in_order<'a>(service: &Service<'a>, model: &Model) -> Service<'a> {
     Service { max_wait: service.max_wait / model.meter.overtaking(), ..*service }
-}
-
-/// The replicas that must be ordered by now for a recurring surge, if it could not be met once it showed.
-fn for_surge(service: &Service, outlook: &Outlook, habit: &Habit, pace: f64) -> Option<(u32, Reason)> {
-    let (Service { line, boot, max_wait, .. }, event) = (*service, habit.next);
-    let since_last = habit.came_at.map_or(f64::INFINITY, |at| line.at - at);
-    // The rate to serve, the time until the queue would reach half of `max_wait` if nothing were done, and whether
-    // the last occurrence is so young that its own measurements cannot yet take over.
-    let (rate, slack, under_way) = match event.kind {
-        EventKind::Batch => (event.level + event.size / max_wait, 0.0, since_last < max_wait && line.has_queue()),
-        _ => {
-            let raised = outlook.level > event.level - 0.75 * event.size;
-            (event.level, 0.5 * max_wait * event.level / event.size.max(1e-9), since_last < boot && raised)
-        }
-    };
-    let lead = EARLY_BOOTS * boot + 2.0 * habit.jitter + line.step - slack;
-    let after = if under_way { 0.0 } else { (event.at - line.at).max(0.0) };
-    let count = (SURGE_MARGIN * rate / pace).ceil() as u32;
-    (max_wait < ROOMY_BOOTS * boot && after < lead)
-        .then_some((count, Reason::Surge { after, period: habit.period, count }))
 }

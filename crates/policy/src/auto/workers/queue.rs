@@ -7,20 +7,20 @@ use crate::forecast::Outlook;
 use crate::learn::Arrivals;
 
 /// The share of its slots that a new replica is counted on to fill at once.
-const FRESH_SLOTS: f64 = 0.8;
+const FRESH_SLOTS: f64 = 0.79;
 /// The latest growth of the queue is weighed against this many seconds, or jobs, of the rate known before.
-const SURPRISE_SECONDS: f64 = 69.0;
-const SURPRISE_JOBS: f64 = 50.0;
+const SURPRISE_SECONDS: f64 = 120.0;
+const SURPRISE_JOBS: f64 = 48.0;
 /// Without counters the forecast is a long window old, so on a restless load the growth weighs more: as a count with
 /// this many times Poisson's variance.
-const SURPRISE_NOISE: f64 = 2.0;
-/// It raises and lowers the load by at most these shares.
-const MOST_SURPRISE: f64 = 0.5;
-const MOST_RELIEF: f64 = 0.15;
+const SURPRISE_NOISE: f64 = 2.4;
+/// A growth of this many standard deviations is likely a jump, and halves the weight of the rate known before.
+const STARTLING: f64 = 4.0;
+/// The growth raises and lowers the load by at most these shares.
+const MOST_SURPRISE: f64 = 1.0;
+const MOST_RELIEF: f64 = 0.089;
 /// An age tells of a rise only once that reaches the head of the queue, so the queue is taken as this much longer.
 const AGE_MARGIN: f64 = 1.4;
-/// Behind a late head, at least this share is due of what would be had the queue arrived evenly.
-const LEAST_OVERDUE: f64 = 0.5;
 /// No cut goes below this many times the replicas that the queue alone needs.
 const QUEUE_FLOOR: f64 = 1.15;
 
@@ -71,7 +71,10 @@ impl Queue<'_> {
         if self.service.line.completed.is_none() {
             prior = prior.min(SURPRISE_NOISE * level / self.outlook.restlessness().max(1e-12));
         }
-        ((self.work() - expected) / (span + prior)).max(-MOST_RELIEF * load).min(MOST_SURPRISE * load)
+        let excess = self.work() - expected;
+        let deviations = excess.max(0.0) * self.pace / (2.0 * (level * span).max(1.0)).sqrt();
+        prior /= 1.0 + (deviations / STARTLING).powi(2);
+        (excess / (span + prior)).max(-MOST_RELIEF * load).min(MOST_SURPRISE * load)
     }
 
     /// The work yet to start that has arrived by `time`, and its variance. For a past time before the oldest job
@@ -90,10 +93,7 @@ impl Queue<'_> {
         // What has come since the log ends is not yet old.
         let older =
             self.logged_waiting.filter(|_| -time >= unlogged).map(|jobs| jobs / self.pace + self.load() * unlogged);
-        let due = on_hand.min(older.unwrap_or(on_hand)) - last(-time);
-        // An inferred log can be wrong enough to hide that the head is late.
-        let late_head = line.wait.filter(|&age| age > self.service.max_wait && line.completed.is_none());
-        (late_head.map_or(due, |age| due.max(LEAST_OVERDUE * self.work() * (1.0 + time / age))), 0.0)
+        (on_hand.min(older.unwrap_or(on_hand)) - last(-time), 0.0)
     }
 
     /// The work that `count` replicas can start within `seconds`.
