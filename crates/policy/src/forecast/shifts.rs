@@ -116,8 +116,7 @@ impl Shifts {
         if raised > base {
             // Against a fall to a quarter of the rise, or a batch in the midst of a busy spell would never end.
             let low = base + (raised - base) / 4.0;
-            let evidence = (raised - low) * flow.span - flow.arrived * libm::log(raised / low);
-            trial.evidence = (trial.evidence + evidence / flow.noise).max(0.0);
+            trial.evidence = (trial.evidence + flow.evidence_of_fall(raised, low)).max(0.0);
         }
         trial.jobs += flow.arrived;
         self.fair_jobs += flow.arrived;

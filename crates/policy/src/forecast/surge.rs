@@ -45,8 +45,7 @@ impl Surge {
             return due || self.evidence > ENDED;
         }
         let (high, low) = (self.base + self.rise.size, self.base + REMAINS * self.rise.size);
-        let against = (high - low) * flow.span - flow.arrived * libm::log(high.max(1e-9) / low.max(1e-9));
-        self.evidence = (self.evidence + against / flow.noise).max(0.0);
+        self.evidence = (self.evidence + flow.evidence_of_fall(high, low)).max(0.0);
         self.measured = (self.measured.0 + flow.arrived, self.measured.1 + flow.span);
         if self.evidence == 0.0 {
             (self.strong_at, self.strong) = (at, self.measured);

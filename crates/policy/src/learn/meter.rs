@@ -42,6 +42,13 @@ pub struct Flow {
     pub done_flat_out: Option<f64>,
 }
 
+impl Flow {
+    /// The log-likelihood that these arrivals came at the rate `low` rather than `high`.
+    pub fn evidence_of_fall(&self, high: f64, low: f64) -> f64 {
+        ((high - low) * self.span - self.arrived * libm::log(high.max(1e-9) / low.max(1e-9))) / self.noise
+    }
+}
+
 /// What the meter needs to know besides a line.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Context {
